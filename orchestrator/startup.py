@@ -30,9 +30,34 @@ def ensure_migrated() -> None:
     """Migrates if anything is left to migrate."""
     from django.core.management import call_command
 
-    if unapplied_migrations():
+    if unapplied := unapplied_migrations():
         with one_migration_at_a_time():
-            call_command("migrate", verbosity=0, skip_checks=True)
+            if applied_migrations():
+                call_command("migrate", verbosity=0, skip_checks=True)
+            else:
+                _create_tables(unapplied)
+
+
+def _create_tables(migrations: set[tuple[str, str]]) -> None:
+    """Makes a new database straight from the models, since replaying the migrations takes seconds."""
+    from django.apps import apps
+    from django.core.management.sql import emit_post_migrate_signal
+    from django.db import connection
+    from django.db.migrations.recorder import MigrationRecorder
+
+    from runs.engine import ids
+
+    recorder = MigrationRecorder(connection)
+    recorder.ensure_schema()
+    with connection.schema_editor() as editor:
+        for model in apps.get_models():
+            if model._meta.can_migrate(connection):
+                editor.create_model(model)
+        if connection.vendor == "postgresql":
+            editor.execute(f"CREATE SEQUENCE {ids.SEQUENCE}")
+        rows = (recorder.Migration(app=app, name=name) for app, name in sorted(migrations))
+        recorder.migration_qs.bulk_create(rows)
+        emit_post_migrate_signal(0, False, connection.alias)  # adds content types and permissions
 
 
 def unapplied_migrations() -> set[tuple[str, str]]:
