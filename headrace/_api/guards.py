@@ -11,7 +11,7 @@ from headrace._api.annotations import members
 from headrace._api.graph import building
 from headrace._api.libraries import belongs_to_a_library, is_watched
 from headrace._api.placeholders import Comparison, FlowError, Placeholder, written
-from headrace._api.unknowns import REFERENCE, in_text, unknowns
+from headrace._api.unknowns import REFERENCE, in_text, is_plain_iterator, unknowns
 
 _IN_A_TASK = "Pass it to a task, and cut, change or test it there."
 _CHAIN = "To chain tasks, start with `previous = []`, and repeat `previous = some_task.after(previous)()`."
@@ -79,7 +79,7 @@ def compare(name: str, left: Any, right: Any) -> Any:
     elif name in ("In", "NotIn"):
         compared(left)
         if not isinstance(right, dict | set | frozenset):  # whose keys have been checked
-            right = lazily(compared, compared(right))
+            right = handed(compared, right)
     elif not (isinstance(left, Placeholder) or isinstance(right, Placeholder)):
         compared([left, right])
     return _COMPARISONS[name](left, right)
@@ -117,10 +117,14 @@ def _may_turn_out_none(value: Placeholder) -> bool:
     return bool(graph and value._node and set(value._node.branches) - set(graph.branches))
 
 
+def handed(check: Callable[[Any], Any], value: Any) -> Any:
+    """An iterator that can be checked as it is used may hold more than it gives."""
+    return check(value) if (wrapped := lazily(check, value)) is value else wrapped
+
+
 def lazily(check: Callable[[Any], Any], value: Any) -> Any:
     """What an iterator holds shows only as it is used."""
-    is_plain_iterator = type(value).__module__ in ("builtins", "itertools") and hasattr(value, "__next__")
-    return checking(check, value) if is_plain_iterator and building.get() else value
+    return checking(check, value) if is_plain_iterator(value) and building.get() else value
 
 
 def checking(check: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:

@@ -11,7 +11,7 @@ from types import FrameType, FunctionType, GeneratorType
 from typing import Any
 
 from headrace._api.graph import Graph
-from headrace._api.guards import any_is_unknown, checking, known, lazily, opened, shown
+from headrace._api.guards import any_is_unknown, checking, handed, known, lazily, opened, shown
 from headrace._api.libraries import CARRIERS, belongs_to_a_library, is_watched, module_of, only_passes_on
 from headrace._api.placeholders import Comparison, FlowError, Placeholder
 from headrace._api.unknowns import REFERENCE, in_text
@@ -19,6 +19,7 @@ from headrace._api.unknowns import REFERENCE, in_text
 #: In a template, a field that would cut, pad or quote its text.
 _STYLED_PERCENT = re.compile(r"%(\([^)]*\))?([-#0 +*.\d]+s|[-#0 +*.\d]*[ra])")
 _STYLED_BRACES = re.compile(r"\{[^{}]*[!:.\[]")
+_CALLED_BACK = "A function that a library calls cannot give it"
 _WHOLE_PATH = ' Or write the whole path as one f-string, as in `Path(f"out/{day}.csv")`.'
 
 #: The frames that are in a call of a library. One that is written in C has no frame of its own to tell by.
@@ -34,7 +35,7 @@ def call(function: Any, /, *arguments: Any, **named: Any) -> Any:
     if any_is_unknown():
         _in_a_library.discard(frame := sys._getframe(1))  # Its last call may have raised.
         if (carried := _carried(function, arguments, named)) is None:
-            arguments = _checked(function, arguments, named)
+            arguments, named = _checked(function, arguments, named)
             _in_a_library.add(frame)
         else:
             arguments = carried
@@ -70,7 +71,7 @@ def _carried(function: Any, arguments: tuple[Any, ...], named: dict[str, Any]) -
     elif name == "builtins.format" and isinstance(owner, str):
         _check_filling(owner, [*arguments, *named.values()], _STYLED_BRACES)
     elif name in ("builtins.map", "_functools.reduce") and arguments:
-        return (lambda *each: made(call(arguments[0], *each)()), *map(opened, arguments[1:]))
+        return (lambda *each: yielded(made(call(arguments[0], *each)())), *map(opened, arguments[1:]))
     elif not _is_whole_path(function, arguments):
         return None
     return arguments
@@ -113,12 +114,15 @@ def _may_be_joined(*parts: Any) -> bool:
     )
 
 
-def _checked(function: Any, arguments: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
+def _checked(
+    function: Any, arguments: tuple[Any, ...], named: dict[str, Any]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
     name = getattr(function, "__name__", type(function).__name__)
     only_compares = function is sorted and ("key" not in named or is_watched(named["key"]))
     check = partial(known, doing=f"`{name}` cannot take", advice=_advice(function), bare=not only_compares)
-    check([function, arguments, named])
-    return tuple(lazily(check, argument) for argument in arguments)
+    check([function, list(named)])
+    by_name = {name: handed(check, each) for name, each in named.items()}
+    return tuple(handed(check, each) for each in arguments), by_name
 
 
 def _advice(function: Any) -> str:
@@ -148,14 +152,22 @@ def _check_filling(template: str, values: Iterable[Any], styled: re.Pattern[str]
 
 def returned(value: Any = None) -> Any:
     """A function of the project is about to return or yield. It may also have filled its arguments."""
-    if any_is_unknown() and (caller := sys._getframe(1).f_back):
-        is_in_c = caller in _in_a_library or caller.f_code is checking.__code__
-        if is_in_c or not only_passes_on(caller.f_globals.get("__name__", "")):
-            doing = "A function that a library calls cannot give it"
-            known(value, doing)
-            names, rest, named, values = inspect.getargvalues(sys._getframe(1))
-            known([values.get(name or "") for name in (*names, rest, named)], doing, bare=False)
+    caller = sys._getframe(1).f_back if any_is_unknown() else None
+    if caller and (caller.f_code is checking.__code__ or _is_a_library(caller)):
+        known(value, _CALLED_BACK)
+        names, rest, named, values = inspect.getargvalues(sys._getframe(1))
+        known([values.get(name or "") for name in (*names, rest, named)], _CALLED_BACK, bare=False)
     return value
+
+
+def yielded(item: Any) -> Any:
+    """A generator expression or a `map` is about to give it, maybe to a library that has its `__next__`."""
+    is_for_a_library = any_is_unknown() and (caller := sys._getframe(1).f_back) and _is_a_library(caller)
+    return known(item, _CALLED_BACK) if is_for_a_library else item
+
+
+def _is_a_library(caller: FrameType) -> bool:
+    return caller in _in_a_library or not only_passes_on(caller.f_globals.get("__name__", ""))
 
 
 def target(owner: Any) -> Any:

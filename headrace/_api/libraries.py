@@ -12,6 +12,8 @@ CARRIERS = {
     f"{module}.{name}": looks_into
     for module, names, looks_into in [
         ("builtins", "print from_iterable append items keys values copy reverse clear popitem", 0),
+        ("builtins", "__iter__ __next__ send close", 0),
+        ("itertools", "__iter__ __next__", 0),
         ("builtins", "get pop setdefault insert next replace", 1),
         ("builtins", "getattr setattr __setattr__", 2),
         ("builtins", "len list tuple dict zip enumerate reversed iter range sum bool", None),

@@ -22,6 +22,7 @@ _GUARDED: dict[type[ast.AST], dict[str, str]] = {
     **{kind: {"value": "opened"} for kind in (ast.Starred, ast.YieldFrom)},
     **{kind: {"value": "returned"} for kind in (ast.Return, ast.Yield)},
     ast.Lambda: {"body": "returned"},
+    ast.GeneratorExp: {"elt": "yielded"},
     ast.Attribute: {"value": "reached"},
     ast.For: {"iter": "opened"},
     ast.comprehension: {"iter": "opened", "ifs": "tested"},

@@ -7,7 +7,14 @@ from collections import deque
 from collections.abc import Iterator, MappingView
 from functools import partial
 from pathlib import PurePath
-from types import BuiltinMethodType, MethodType, MethodWrapperType, SimpleNamespace
+from types import (
+    BuiltinMethodType,
+    CellType,
+    MappingProxyType,
+    MethodType,
+    MethodWrapperType,
+    SimpleNamespace,
+)
 from typing import Any
 
 from headrace._api.placeholders import Comparison, Placeholder, written
@@ -17,7 +24,9 @@ REFERENCE = re.compile(r"\{\{[^{}]+\}\}")
 guarded_modules: set[str] = set()
 
 _BOUND = (partial, MethodType, BuiltinMethodType, MethodWrapperType)
-_HOLDERS = (list, tuple, dict, deque, MappingView, SimpleNamespace, *_BOUND)
+#: A cell is reached only through a generator, which keeps the variables of its surroundings in them.
+_HOLDERS = (list, tuple, dict, deque, MappingView, MappingProxyType, SimpleNamespace, CellType, *_BOUND)
+_MAKE_ITERATORS = ("builtins", "itertools", "collections", "_collections")
 
 
 def in_text(value: Any) -> Placeholder | None:
@@ -41,7 +50,13 @@ def unknowns(value: object, *, bare: bool = True) -> Iterator[str]:
             waiting += gc.get_referents(each)  # its items and attributes, without running any of its code
 
 
+def is_plain_iterator(value: Any) -> bool:
+    """Whether it is a generator, or another iterator of Python's own."""
+    return type(value).__module__ in _MAKE_ITERATORS and hasattr(type(value), "__next__")
+
+
 def _holds(value: Any) -> bool:
-    """Whether it is a container, a class of the project or an object of one."""
+    """Whether it is a container, an iterator, a class of the project or an object of one."""
     cls = value if issubclass(type(value), type) else type(value)
-    return issubclass(type(value), _HOLDERS) or getattr(cls, "__module__", None) in guarded_modules
+    is_own = getattr(cls, "__module__", None) in guarded_modules
+    return is_own or issubclass(type(value), _HOLDERS) or is_plain_iterator(value)

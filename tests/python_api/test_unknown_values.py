@@ -30,6 +30,9 @@ text
 [each for _, each in enumerate(reversed([text, "x"]))] + list(*zip([text]))
 [Box(text).held, f"{Box(day).held}!", dataclasses.replace(Box(1), held=text).held]
 [helper.same(text), functools.partial(helper.same, text)(), helper.Child(text).held]
+[iter([text]).__next__(), (each for each in [text]).send(None), itertools.chain([text]).__next__()]
+[sorted(name for name in {"b": text, "a": day}), max(iter({"a": text})), "a" in iter({"a": text})]
+[installed.month_of(iter(["a"]).__next__), installed.first(items=(name for name in {"a": text}))]
 "{text}".format(**{"text": locals()["text"]})
 [limit is helper.ABSENT, "{{name}}".upper(), re.sub("a", "b", "banana")[:3], 7 % 4, 1 < 2 < 3]
 """.strip().splitlines()
@@ -96,6 +99,18 @@ json.dumps(object(), default=lambda _: text)
 installed.month_of(lambda: text)
 installed.forgiving(lambda: text)
 installed.month_of(Box(text).__repr__)
+installed.month_of(iter([text]).__next__)
+installed.month_of(reversed([text]).__next__)
+installed.month_of(iter({"a": text}.values()).__next__)
+installed.month_of(itertools.chain([text]).__next__)
+installed.month_of(functools.partial(next, iter([text])))
+installed.month_of((f"{day}" for _ in "a").__next__)
+installed.month_of((f"{unannotated()}" for _ in "a").__next__)
+installed.month_of(map(lambda _: text, "a").__next__)
+installed.month_of(helper.giving([text]).__next__)
+installed.first(items=iter([text]))
+installed.first(zip([iter([text])]))
+installed.first([iter([text])])
 installed.filled(lambda found: found.update(day=text))
 helper.filling(text, early=False)
 helper.filling(text, early=True)
@@ -159,6 +174,7 @@ import installed, pydantic
 from headrace import if_, ref
 ABSENT = object()
 def same(value): return value
+def giving(items): yield from items
 def compact(text): return text.replace("-", "")
 def or_ten(limit): return 10 if limit is None else limit
 def kind_of(value):
@@ -234,6 +250,7 @@ INSTALLED = """
 import functools
 SETTINGS = {}
 def compact(text): return text[:7]
+def first(items): return next(iter(items))[:7]
 def month_of(get): return get()[:7]
 def forgiving(get):
     try: return get()[:7]
