@@ -10,6 +10,7 @@ from headrace._shared.typed_values import plain
 from jobs.spec.base import as_text
 from jobs.spec.job import Job
 from jobs.spec.problems import did_you_mean
+from jobs.spec.python_values import require_text
 from jobs.spec.references import Reference, Unresolvable
 from jobs.spec.text import json_or_text
 
@@ -228,6 +229,8 @@ def look_up(facts: Facts, reference: Reference) -> str:
     if reference.counts and not entry.may_be_list:
         raise Unresolvable("len counts the items of a list, and this is never one.")
     value = entry.get(facts, *arguments)
+    if facts.job.written_in and (taker := facts.job.by_key.get(facts.own_key)):
+        require_text(taker, reference, value)
     if entry.is_time:
         try:
             at = value + reference.shift if reference.shift else value

@@ -3,6 +3,7 @@
 import re
 import runpy
 import sys
+import textwrap
 from datetime import date
 from decimal import Decimal
 from importlib import import_module
@@ -238,6 +239,70 @@ def test_other_types_of_task_read_an_object_as_json(engine, tmp_path):
     body = """shell("s", 'echo "$T $P"', env={"T": table(), "P": ref("input")}, for_each=tables())"""
     run = ended(start(deployed(load(written(tmp_path, body)))))
     assert '{"name":"raw_north"} {"name":"raw_a"}\n' in printed(run)
+
+
+UNANNOTATED = """
+    import pandas as pd
+    @task
+    def give(name):
+        return {
+            "none": None, "nan": float("nan"), "word": "null", "raw": b"abc", "holes": [1, None],
+            "tables": [pd.DataFrame({"a": [1]})], "rows": [{"name": "a", "day": None, "raw": b"abc"}],
+        }[name]
+    @task
+    def show(*given): print(given[-1])
+    @flow
+    def child(text: str): show(text)
+    def echo(key, value, **more): shell(key, 'echo "$A"', env={"A": value}, **more)
+    @flow
+    def f():
+        none, raw, rows, tables = give("none"), give("raw"), give("rows"), give("tables")
+        echo("none", none)
+        echo("nan", give("nan"))
+        echo("raw", raw)
+        echo("tables", tables)
+        echo("item", ref("input"), for_each=tables)
+        echo("field", ref("input.day"), for_each=rows)
+        echo("raw_field", ref("input.raw"), for_each=rows)
+        echo("listed", ref("input.day"), for_each=[{"day": None}])
+        sql("query", "select :a", connection="dw", parameters={"a": none})
+        child(none)
+        show.options(task_key="argument").map(rows, ref("input.day"))
+        show.options(task_key="counted")(length(raw))
+        show.options(task_key="variable", new_cluster={"spark_env_vars": {"A": none}})(1)
+
+        echo("word", give("word"))
+        echo("holes", give("holes"))
+        echo("name", ref("input.name"), for_each=rows)
+        echo("count", length(tables))
+        show.options(task_key="joined")(f"{none} {raw}")
+"""
+
+
+def test_what_text_cannot_stand_for_fails_the_task_that_would_take_it_as_text(engine, loaded):
+    run = ended(start(deployed(loaded(UNANNOTATED))))
+    none = ("none", "nan", "each_field", "each_listed", "query", "child", "each_argument", "variable")
+    faults = dict.fromkeys(none, "takes it as text, and it is None")
+    faults |= dict.fromkeys(("raw", "each_raw_field"), "has a value of the type bytes")
+    faults |= dict.fromkeys(("tables", "each_item"), "has a value of the type pandas.DataFrame")
+    faults["counted"] = "of the type bytes. Have a task return its `len`"
+    for key, fault in faults.items():
+        assert fault in row(run, key).attempt.error, key
+    assert {"null", "[1,null]", "a", "1", "None b'abc'"} <= set(printed(run).splitlines())
+    assert {task.key for task in run.tasks.filter(batch=0).exclude(state="SUCCEEDED")} == set(faults)
+
+
+def test_a_flow_in_yaml_reads_a_function_s_none_as_json(engine, tmp_path):
+    flow = """
+        name: f
+        tasks:
+          - {task_key: give, function_task: {file: tools.py, function: give}}
+          - task_key: echo
+            depends_on: [give]
+            shell_task: {command: echo $A, env: {A: "{{tasks.give.values.return_value}}"}}
+    """
+    write(tmp_path, {"tools.py": "def give(): ...", "f.yml": textwrap.dedent(flow)})
+    assert printed(ended(start(deployed(load(tmp_path / "f.yml"))))) == "null\n"
 
 
 def test_a_parameter_cannot_name_a_class(engine, loaded):
