@@ -28,7 +28,7 @@ from orchestrator.cli import (
     starting,
     webhooks,
 )
-from orchestrator.cli.output import Command, reporting_errors
+from orchestrator.cli.output import Command, reporting_errors, taking_output
 
 
 def _group(purpose: str, *commands: Command, **renamed: Command) -> typer.Typer:
@@ -41,7 +41,7 @@ def _group(purpose: str, *commands: Command, **renamed: Command) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     for name, command in ({command.__name__: command for command in commands} | renamed).items():
-        group.command(name.replace("_", "-"))(reporting_errors(command))
+        group.command(name.replace("_", "-"))(taking_output(reporting_errors(command)))
     return group
 
 

@@ -20,7 +20,7 @@ _DAY = ["%Y-%m-%d"]
 
 def flows(as_json: options.Json = False) -> None:
     """List flows, newest first."""
-    found = list(_listed(client.connect(), "2.2/jobs/list", "jobs", limit=_JOBS_PAGE))
+    found = list(in_pages(client.connect(), "2.2/jobs/list", "jobs", limit=_JOBS_PAGE))
     if as_json:
         return print_json(found)
     rows = [
@@ -50,7 +50,7 @@ def runs(
     query = {"job_id": flow and find(server, flow, target)[1]["job_id"], "active_only": active}
     query |= {"start_time_from": _millis(since, time.min), "start_time_to": _millis(until, time.max)}
     query["failed_task"] = failed_task
-    listed = _listed(server, "2.2/jobs/runs/list", "runs", limit=min(limit, _RUNS_PAGE), **query)
+    listed = in_pages(server, "2.2/jobs/runs/list", "runs", limit=min(limit, _RUNS_PAGE), **query)
     found = list(islice(listed, limit))
     print_json(found) if as_json else _show_runs(found)
 
@@ -112,7 +112,7 @@ def _show_outlook(server: client.Server, run: dict[str, Any]) -> None:
         say(f"The run should end at about {datetime.fromtimestamp(end / 1000):%Y-%m-%d %H:%M:%S}.\n")
 
 
-def _listed(server: client.Server, path: str, field: str, **query: Any) -> Iterator[dict[str, Any]]:
+def in_pages(server: client.Server, path: str, field: str, **query: Any) -> Iterator[dict[str, Any]]:
     token: str | None = ""
     while token is not None:
         page = server.get(path, page_token=token, **query)

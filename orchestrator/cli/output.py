@@ -1,8 +1,10 @@
 """What commands print, and their exit codes."""
 
+import inspect
 from collections.abc import Callable, Iterable
+from enum import StrEnum
 from functools import wraps
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -12,6 +14,11 @@ from jobs.spec.problems import Refused
 
 Command = Callable[..., None]
 FAILED, BAD_INPUT, SUCCEEDED_WITH_FAILURES = 1, 2, 3
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
 
 
 class Failure(Exception):
@@ -50,6 +57,27 @@ def say(text: str, *, err: bool = False) -> None:
 def note(text: str) -> None:
     """Prints a message to standard error, since standard output is kept for the result."""
     say(text, err=True)
+
+
+def taking_output(command: Command) -> Command:
+    """Gives a command that has --json the spelling of Databricks' CLI too."""
+    signature = inspect.signature(command)
+    if "as_json" not in signature.parameters:
+        return command
+
+    @wraps(command)
+    def with_output(output: Format | None, as_json: bool, **options: Any) -> None:
+        if as_json and output is Format.TEXT:
+            raise typer.BadParameter("Give --json or --output text, not both.")
+        command(as_json=as_json or output is Format.JSON, **options)
+
+    option = typer.Option("--output", "-o", case_sensitive=False, help="`-o json` is the same as --json.")
+    added = inspect.Parameter(
+        "output", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[Format | None, option]
+    )
+    vars(with_output)["__signature__"] = signature.replace(parameters=[*signature.parameters.values(), added])
+    with_output.__annotations__ = command.__annotations__ | {added.name: added.annotation}
+    return with_output
 
 
 def reporting_errors(command: Command) -> Command:

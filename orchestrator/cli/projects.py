@@ -30,6 +30,7 @@ def validate(
     variables: options.Variables = None,
     connection: options.Connection = None,
     dialect: options.Dialect = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail if there is a finding, too.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Check a file or a bundle, and change nothing."""
@@ -47,7 +48,9 @@ def validate(
             say(f"{loaded.key}: {loaded.job.name}, {counted(len(loaded.job.tasks), 'task')}")
         verdict = f"Not valid: {counted(len(project.errors), 'error')}" if project.errors else "Valid"
         say(f"{verdict}, with {counted(len(findings), 'finding')}." if findings else f"{verdict}.")
-    raise typer.Exit(BAD_INPUT if project.errors else 0)
+    if fails_strictly := strict and findings and not project.errors:
+        note(f"Error: --strict allows no findings, and this has {len(findings):,}.")
+    raise typer.Exit(BAD_INPUT if project.errors or fails_strictly else 0)
 
 
 def deploy(

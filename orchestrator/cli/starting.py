@@ -11,11 +11,12 @@ import typer
 
 from jobs.spec.problems import Refused
 from jobs.spec.words import listed
-from orchestrator.cli import client, options, task_parameters
+from orchestrator.cli import client, options, restarting, task_parameters
 from orchestrator.cli.flows import AsScheduled, find
-from orchestrator.cli.output import note
+from orchestrator.cli.output import Format, note
 
 if TYPE_CHECKING:
+    from jobs.spec.job import Job
     from orchestrator.cli.sources import Source
 
 Only = Annotated[
@@ -82,6 +83,9 @@ def bundle_run(
     force: options.Force = False,
     wait: options.Wait = True,
     as_json: options.Json = False,
+    restart: Annotated[
+        bool, typer.Option("--restart", help="First cancel the deployed flow's runs, and wait for them.")
+    ] = False,
     notebook_params: task_parameters.Named = None,
     python_params: task_parameters.Listed = None,
     python_named_params: task_parameters.Named = None,
@@ -99,7 +103,8 @@ def bundle_run(
     fields = task_parameters.request_fields(launch.project.choose(job).job, context.params)
     launch.parameters |= fields.pop("job_parameters", {})
     deployed = not (stubs or stub_unsupported)
-    launch.go(wait, as_json, deployed=deployed, as_scheduled=as_scheduled, overrides=fields)
+    options.refuse_unused("with stubs, as the local files are run", {"--restart": restart and not deployed})
+    launch.go(wait, as_json, deployed=deployed, restart=restart, as_scheduled=as_scheduled, overrides=fields)
 
 
 def run_now(
@@ -111,6 +116,8 @@ def run_now(
     as_scheduled: AsScheduled = "",
     target: options.Target = None,
     wait: options.Wait = True,
+    # Scripts for Databricks pass this. The run is printed as JSON in any case, as it is there.
+    _output: Annotated[Format | None, typer.Option("--output", "-o", hidden=True)] = None,
 ) -> None:
     """Run a published flow, and print the run as JSON."""
     from orchestrator.cli.progress import start_and_follow
@@ -155,6 +162,7 @@ class Launch:
         as_json: bool,
         *,
         deployed: bool,
+        restart: bool = False,
         debug: bool = False,
         as_scheduled: str = "",
         overrides: Mapping[str, Any] = {},
@@ -170,19 +178,23 @@ class Launch:
         if deployed and job_id:
             self._require_deployed_variables(server)
             path, body = "2.2/jobs/run-now", body | {"job_id": job_id}
+            if restart:
+                job = _deployed_job(server, job_id) or self.project.choose(self.key).job
+                body = restarting.make_way(server, job, body)
         else:
             path, body = "/run", body | self.files(server)
-            for job in body["jobs"] if debug else ():
-                job["settings"].pop("timeout_seconds", None)  # it would pass at the debugger's prompt
+            for each in body["jobs"] if debug else ():
+                each["settings"].pop("timeout_seconds", None)  # it would pass at the debugger's prompt
             if job_id:
                 note(f"The local files are run. `headrace jobs run-now {job_id}` runs the deployed flow.")
             elif deployed:
-                note("This job is not deployed, so its local files are run.")
+                note(
+                    "This job is not deployed, so its local files are run." + " No run is canceled." * restart
+                )
         start_and_follow(server, path, body, wait=wait, as_json=as_json)
 
     def _require_deployed_variables(self, server: client.Server) -> None:
         """A deploy fills in the variables, so a run of a deployed flow must be given the same values."""
-        from jobs.formats.loading import load_text
         from orchestrator.cli import sources
 
         given = [f"--var {name}" for name in self.source.variables]
@@ -192,11 +204,9 @@ class Launch:
         project = self.project
         for key, loaded in sources.with_those_it_starts(project, self.key).items():
             job_id = sources.deployed_id(server, project, key)
-            deployed = (
-                load_text("flow.yml", server.call("GET", f"/jobs/{job_id}/export")).jobs if job_id else []
-            )
+            deployed = _deployed_job(server, job_id) if job_id else None
             wanted = sources.with_deployed_ids(server, project, loaded).job.as_data()
-            if [each.job.as_data() for each in deployed] != [wanted]:
+            if not deployed or deployed.as_data() != wanted:
                 raise Refused(
                     f"{listed(given)} cannot change a deployed flow, and '{key}' was deployed with other "
                     f"values or settings. Deploy it again, or run the files with `headrace run {self.key}`."
@@ -219,6 +229,14 @@ class Launch:
         source = vars(self.source) | {"path": os.path.abspath(self.source.path), "key": self.key}
         source["target"] = project.target  # a repair may be asked for where another target is the default
         return request | {"folder": str(project.root), "source": source}
+
+
+def _deployed_job(server: client.Server, job_id: int) -> "Job | None":
+    """None if this version of the command cannot read the server's definition."""
+    from jobs.formats.loading import load_text
+
+    jobs = load_text("flow.yml", server.call("GET", f"/jobs/{job_id}/export")).jobs
+    return jobs[0].job if jobs else None
 
 
 def _stubs(texts: list[str] | None) -> dict[str, Any]:
