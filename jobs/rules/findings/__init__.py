@@ -1,4 +1,4 @@
-"""Finding dependencies and conditions that are valid, but probably not what their author meant.
+"""Finding dependencies, conditions and parameters that are valid, but probably not what their author meant.
 
 The search may miss a finding, but it never reports one that cannot happen.
 """
@@ -10,6 +10,7 @@ from jobs.rules.findings.finding import Finding, Findings
 from jobs.rules.findings.indirect_failures import indirect_failures
 from jobs.rules.findings.masked_failures import masked_failures
 from jobs.rules.findings.never_runs import never_runs
+from jobs.rules.findings.overridden_parameters import overridden_parameters
 from jobs.rules.findings.samples import Samples
 from jobs.rules.findings.unset_values import unset_values
 from jobs.rules.findings.worlds import TooMuchWork
@@ -25,7 +26,7 @@ def findings(job: Job) -> Findings:
     try:
         samples = Samples(job)
         cut_short = not samples.has_every_choice
-        for search in (masked_failures, unset_values, indirect_failures, never_runs):
+        for search in (masked_failures, unset_values, indirect_failures, never_runs, overridden_parameters):
             results = search(samples)
             found += islice(results, _MOST_OF_A_KIND)
             cut_short |= any(results)

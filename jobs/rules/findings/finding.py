@@ -17,6 +17,7 @@ class FindingKind(StrEnum):
     MASKED_FAILURE = "masked-failure"
     UNSET_VALUE = "unset-value"
     INDIRECT_FAILURE = "indirect-failure"
+    OVERRIDDEN_PARAMETER = "overridden-parameter"
     CIRCLE = "circle"
 
 

@@ -13,7 +13,7 @@ from jobs.spec.tasks import RunIf
 from jobs.spec.validation import parse
 from jobs.spec.when_terms import Predecessors
 from tests.jobs.definitions import flow, gate, predecessors, reader, sales_ingest
-from tests.support.flows import task
+from tests.support.flows import loop, task
 
 BRANCHES = gate("g"), task("yes", "g:true"), task("no", "g:false")
 CHAIN = task("a"), task("b", "a")
@@ -168,13 +168,22 @@ def is_true(finding, job):
         case FindingKind.UNSET_VALUE:
             awaited = finding.about in job.graph.ancestors(key)
             return key in executed(played) and not (awaited and played.states[finding.about] == "SUCCEEDED")
+        case FindingKind.OVERRIDDEN_PARAMETER:
+            return key in executed(played) and key == "call"
     return TaskState.UPSTREAM_FAILED in parents and (key in executed(played)) == ("anyway" in finding.message)
+
+
+def with_a_caller(job):
+    call = caller("call", region="eu") | {"depends_on": [{"task_key": "t2"}]}
+    if job.by_key["t2"].is_branch:
+        call["depends_on"][0]["outcome"] = "false"
+    return flow(*job.as_data()["tasks"], call, parameters=[{"name": "region"}])
 
 
 def test_findings_are_true_and_their_fixes_work_on_random_flows():
     kinds = set()
-    for seed in range(250):
-        job = random_flow(seed, 6)
+    for seed in range(270):
+        job = random_flow(seed, 6) if seed < 250 else with_a_caller(random_flow(seed, 5))
         for finding in findings(job).items:
             kinds.add(finding.kind)
             assert is_true(finding, job), (seed, finding)
@@ -210,3 +219,21 @@ def test_a_search_that_cannot_try_every_branch_says_so():
 def test_a_search_that_runs_out_of_steps_says_so(monkeypatch):
     monkeypatch.setattr("jobs.rules.findings.worlds._STEPS", 5)
     assert findings(sales_ingest()).cut_short
+
+
+def caller(key, **given):
+    return task(key, run_job_task={"job": "child", "job_parameters": given})
+
+
+def test_a_run_jobs_entry_that_the_flows_own_parameter_overrides_is_found():
+    parameters = [{"name": "region"}, {"name": "day"}]
+    job = flow(caller("call", region="eu", day="{{job.parameters.region}}", size="1"), parameters=parameters)
+    assert only_finding(job).kind is FindingKind.OVERRIDDEN_PARAMETER
+    assert only_finding(job).message.startswith("call sets region and day for child, but that has no effect")
+    looped = flow(loop("each", "[1, 2]", body=caller("call", region="{{input}}")), parameters=parameters)
+    assert only_finding(looped).task == "each"
+
+
+@pytest.mark.parametrize("given", [{"region": "{{ job.parameters.region }}"}, {"area": "eu"}, {}])
+def test_handing_a_parameter_on_or_setting_another_is_no_finding(given):
+    assert findings(flow(caller("call", **given), parameters=[{"name": "region"}])).items == ()
