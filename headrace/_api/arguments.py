@@ -12,7 +12,7 @@ from headrace._api.classes import annotation_as_data
 from headrace._api.packing import packed, tagged
 from headrace._api.placeholders import FlowError, Placeholder, Result, Settled, written
 from headrace._api.unknowns import REFERENCE
-from headrace._api.writing import as_definition
+from headrace._api.writing import as_definition, is_typed_reference, refuse_typed_references
 from headrace._shared import scalars
 
 _PARAMETER = "job.parameters."
@@ -34,7 +34,9 @@ class Arguments:
     def write_items(self, items: Any) -> Any:
         """The inputs of a loop around the function."""
         if not isinstance(items, Placeholder):
-            return [self.write(item) for item in ([items] if isinstance(items, str) else items)]
+            listed = [self.write(item) for item in ([items] if isinstance(items, str) else items)]
+            refuse_typed_references(listed, "A key in a loop's list")  # The list is filled in as one text.
+            return listed
         kinds = [each for each in get_args(without_none(items._kind)) if each is not ...]
         if items._path.startswith(_PARAMETER) and len(kinds) == 1:
             self.annotations["input"] = annotation_as_data(kinds[0])
@@ -60,15 +62,26 @@ class Arguments:
         return Settled(value)
 
     def _text(self, text: str) -> Any:
-        """The task's process joins text that holds a value, since a reference writes None as `null`."""
+        """The task's process joins text that holds a value, since a reference writes None as `null`.
+
+        It also joins braces that were typed, which are kept apart until then so that nothing fills them in.
+        """
         pieces = [written.get(each, each) for each in re.split(f"({REFERENCE.pattern})", text) if each]
         if all(_is_text(each) for each in pieces):
             return Settled(text)
-        parts = [self._reference(each) if isinstance(each, Placeholder) else each for each in pieces]
-        return tagged(str, Settled(text), parts=parts)
+        parts = [part for each in pieces for part in self._parts(each)]
+        shown = REFERENCE.sub(lambda found: " ".join(_kept_apart(found[0])), text)
+        return tagged(str, Settled(shown), parts=parts)
+
+    def _parts(self, piece: Placeholder | str) -> list[str]:
+        return [self._reference(piece)] if isinstance(piece, Placeholder) else _kept_apart(piece)
+
+
+def _kept_apart(text: str) -> list[str]:
+    return [text[:1], text[1:]] if is_typed_reference(text) else [text]
 
 
 def _is_text(piece: Placeholder | str) -> bool:
     if isinstance(piece, str):
-        return True
+        return not is_typed_reference(piece)
     return piece._kind in (str, Any) and not re.match(r"tasks\.[\w-]+\.values\.|input$", piece._path)

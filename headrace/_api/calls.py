@@ -13,8 +13,9 @@ from headrace._api.decorators import Flow, Task
 from headrace._api.graph import Graph, building, needs_all_to_succeed
 from headrace._api.habits import CONTEXT
 from headrace._api.parameters import as_text, check_arrives, check_result_arrives, kinds_of_parameters
-from headrace._api.placeholders import FlowError, Placeholder, Result
+from headrace._api.placeholders import FlowError, Placeholder, Result, marked
 from headrace._api.steps import Step
+from headrace._api.writing import as_definition, refuse_typed_references
 from headrace._shared.modules import import_root, module_name
 from headrace._shared.value_names import RETURN_VALUE
 
@@ -54,11 +55,12 @@ def add_run_job(flow: Flow[...], args: tuple[Any, ...], kwargs: dict[str, Any], 
     arguments, kinds = _bound(flow.function, args, kwargs), kinds_of_parameters(flow.function)
     if not isinstance(items, Placeholder | str | None):
         items = list(items)
+    refuse_typed_references(as_definition([arguments, items]), f"An argument of the flow '{name}'")
     for parameter, value in arguments.items():
         _check_given(parameter, value, items, kinds.get(parameter, Any))
     given = {name: as_text(value) for name, value in arguments.items()}
     for shared in sorted(graph.parameters.keys() & inspect.signature(flow.function).parameters.keys()):
-        if given.get(shared) != f"{{{{job.parameters.{shared}}}}}":
+        if given.get(shared) != marked(f"job.parameters.{shared}"):
             raise FlowError(
                 f"Both flows have a parameter '{shared}', and a run passes its own value down. "
                 f"Write `{name}({shared}={shared})`, or rename one."

@@ -12,6 +12,7 @@ from headrace._api.habits import FLOW_SETTINGS, check_settings
 from headrace._api.handovers import check_reached
 from headrace._api.parameters import as_text, check_arrives, kinds_of_parameters
 from headrace._api.placeholders import FlowError, Placeholder, unforgiving, written
+from headrace._api.writing import refuse_typed_references, unmarked
 
 
 def compiled(flow: Flow[...]) -> dict[str, Any]:
@@ -46,10 +47,10 @@ def compiled(flow: Flow[...]) -> dict[str, Any]:
     settings["tasks"] = [node.as_data() for node in graph.nodes]
     return {
         "key": function.__name__,
-        "settings": settings,
+        "settings": unmarked(settings),
         "line": line,
         "task_lines": [node.line for node in graph.nodes],
-        "references": sorted(written),
+        "references": unmarked(sorted(written)),
     }
 
 
@@ -60,6 +61,7 @@ def _parameters(flow: Flow[...]) -> tuple[list[dict[str, Any]], inspect.BoundArg
         if argument.kind in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD):
             raise FlowError(f"Each of a flow's parameters has a name, so it cannot take {argument}.")
         if argument.default is not argument.empty:
+            refuse_typed_references(as_text(argument.default), f"The parameter '{name}'")
             check_arrives(name, argument.default, kinds[name])
         declared.append(_declared(name, kind := kinds[name], argument.default))
         arguments.arguments[name] = Placeholder(f"job.parameters.{name}", f"the parameter '{name}'", kind)

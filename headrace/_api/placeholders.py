@@ -19,6 +19,9 @@ _FOR = (
 )
 _COMPUTE = "A flow's body cannot compute with {}. Do that in a task, or put it in an f-string."
 
+#: Ends a placeholder's reference until the flow is compiled, to tell it from the same braces typed as text.
+#: It is invisible, and `repr` leaves it as it is.
+MARK = "\N{COMBINING GRAPHEME JOINER}"
 #: By its reference, each placeholder that `ref` has made or that has been put in text. The command checks
 #: them too, since only it knows which exist and where they are filled in.
 written: dict[str, Placeholder] = {}
@@ -52,6 +55,10 @@ class Settled(str):
     """Text whose references have been checked, or that is a placeholder by itself and no f-string."""
 
 
+def marked(path: str) -> str:
+    return "{{" + path + MARK + "}}"
+
+
 def _refusing(advice: str) -> Callable[..., NoReturn]:
     def refuse(self: Placeholder, *_: object) -> NoReturn:
         raise FlowError(advice.format(f"{self._what}, which is known only when the flow runs"))
@@ -80,7 +87,7 @@ class Placeholder:
         return is_function and self._path.startswith("tasks.")
 
     def __str__(self) -> str:
-        written[reference := "{{" + self._path + "}}"] = self
+        written[reference := marked(self._path)] = self
         return reference
 
     __repr__ = __str__
@@ -166,7 +173,7 @@ class Comparison:
 
 def ref(reference: str) -> Any:
     """Any of the references that YAML has, such as `bizdate`, `job.run_id` or `secrets/shop/token`."""
-    placeholder = Placeholder(reference.strip("{} "), f"the reference {reference}")
+    placeholder = Placeholder(reference.strip("{} " + MARK), f"the reference {reference}")
     written[str(placeholder)] = placeholder
     return placeholder
 

@@ -9,22 +9,21 @@ from typing import Any, get_args
 from headrace._api.annotations import field_kind, may_be_none, without_none
 from headrace._api.graph import Graph, Node
 from headrace._api.parameters import check_can_be_text
-from headrace._api.placeholders import FlowError, Placeholder, written
+from headrace._api.placeholders import FlowError, Placeholder, marked, written
 from headrace._api.unknowns import REFERENCE
+from headrace._shared.notebook_cells import EXTENSIONS, cells_in
 
-#: It captures only a `:name` that is outside quotes, comments and `nullif(:name, '')`.
-_BARE_USE = re.compile(
-    r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|nullif\s*\(\s*:\w+\s*,\s*''\s*\)|(?<!:):(\w+)""",
-    re.IGNORECASE | re.DOTALL,
-)
+#: The older spellings of `:name`. A notebook has more of them.
+_IN_TASKS = r"\{\{ *\w+ *\}\}"
+_IN_CELLS = _IN_TASKS + r"|\$\{\w+\}|\$\w+"
 
 
 def check_inputs(graph: Graph, node: Node, items: Any) -> None:
     task = node.settings["for_each_task"]["task"] if node.inner else node.settings
     if task.keys() & {"function_task", "for_each_task"}:
         return
-    taker, query = f"The task '{node.inner or node.key}'", task.get("sql_task")
-    advice = " In SQL, `nullif(:name, '')` makes that NULL." if query else ""
+    taker, query = f"The task '{node.inner or node.key}'", task.get("sql_task", task.get("wait_task"))
+    advice = " In SQL, `nullif(:name, '')` makes that NULL." if "sql_task" in task else ""
     for source in (written[each] for each in REFERENCE.findall(repr(task)) if each in written):
         first, *fields = source._path.split(".")
         if first == "input" and node.inner:
@@ -33,7 +32,9 @@ def check_inputs(graph: Graph, node: Node, items: Any) -> None:
         elif source._is_of_a_function:
             check_can_be_text(taker, source, source._kind, advice)
     if isinstance(query, dict):
-        _check_sql(graph, query)
+        _check_parameters(graph, query.get("parameters", {}), _statements(graph, query), _IN_TASKS)
+    if isinstance(notebook := task.get("notebook_task"), dict):
+        _check_parameters(graph, notebook.get("base_parameters", {}), _sql_cells(graph, notebook), _IN_CELLS)
 
 
 def _kinds_of_items(items: Any) -> list[Any]:
@@ -42,19 +43,17 @@ def _kinds_of_items(items: Any) -> list[Any]:
     return list(dict.fromkeys(map(type, items)))
 
 
-def _check_sql(graph: Graph, query: dict[str, Any]) -> None:
+def _check_parameters(graph: Graph, given: dict[str, Any], scripts: list[str], pasted: str) -> None:
     """A flow's parameter is empty for None, and is a statement's `:name` without being passed."""
     kinds = dict(graph.parameters)
-    for name, value in query.get("parameters", {}).items():
-        if value is None:
+    for name, value in given.items():
+        if value is None and scripts:
             raise FlowError(f"A SQL parameter is text, so '{name}' cannot be None. Write NULL in its place.")
-        if name in graph.parameters and value != f"{{{{job.parameters.{name}}}}}":
-            raise FlowError(
-                f"The flow's parameter '{name}' would override this one of the SQL task. Rename one."
-            )
+        if name in graph.parameters and value != marked(f"job.parameters.{name}"):
+            raise FlowError(f"The flow's parameter '{name}' would override this one of the task. Rename one.")
         if isinstance(value, str) and value in written:
             kinds.setdefault(name, written[value]._kind)
-    for name in _BARE_USE.findall(_statements(graph, query)):
+    for name in (name for script in scripts for name in _bare_uses(script, pasted)):
         if may_be_none(kinds.get(name, Any)):
             raise FlowError(
                 f"A SQL parameter is text, so :{name} would be empty for None, and not NULL. "
@@ -62,7 +61,24 @@ def _check_sql(graph: Graph, query: dict[str, Any]) -> None:
             )
 
 
-def _statements(graph: Graph, query: dict[str, Any]) -> str:
+def _bare_uses(script: str, pasted: str) -> list[str]:
+    """The parameters that it reads outside comments, longer strings and `nullif(:name, '')`."""
+    use = rf"(?<!:):\w+|{pasted}|'(?:{pasted})'"
+    skipped = r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/"""
+    found = re.findall(rf"(?is)nullif\s*\(\s*(?:{use})\s*,\s*''\s*\)|({use})|{skipped}", script)
+    return [each.strip(":'${} ") for each in found if each]
+
+
+def _statements(graph: Graph, query: dict[str, Any]) -> list[str]:
     with suppress(OSError, KeyError, TypeError):  # The command reports a file that is missing.
-        return (Path(graph.file).parent / query["file"]["path"]).read_text(errors="replace")
-    return str(query.get("sql"))
+        return [(Path(graph.file).parent / query["file"]["path"]).read_text(errors="replace")]
+    return [str(query["sql"])] if "sql" in query else []
+
+
+def _sql_cells(graph: Graph, notebook: dict[str, Any]) -> list[str]:
+    for extension in ("", *EXTENSIONS):
+        path = Path(graph.file).parent / f"{notebook.get('notebook_path')}{extension}"
+        with suppress(OSError, ValueError):
+            cells = cells_in(path.read_text("utf-8-sig"), str(path))
+            return [cell.text for cell in cells if cell.language == "sql"]
+    return []

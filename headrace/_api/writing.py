@@ -7,13 +7,36 @@ from pathlib import PurePath
 from typing import Any, Literal, get_args, get_origin
 
 from headrace._api.annotations import members, plain
-from headrace._api.placeholders import Comparison, FlowError, Placeholder, Settled, written
+from headrace._api.placeholders import MARK, Comparison, FlowError, Placeholder, Settled, written
 from headrace._api.unknowns import REFERENCE
+from headrace._shared.braces import BRACES, namespace_of
 
 
 def as_definition(value: Any) -> Any:
     """The value as JSON, with a reference for each placeholder."""
     return plain(value, _leaf)
+
+
+def unmarked(data: Any) -> Any:
+    """A finished definition, with its references as YAML spells them."""
+    if isinstance(data, dict):
+        return {unmarked(key): unmarked(item) for key, item in data.items()}
+    if isinstance(data, list):
+        return list(map(unmarked, data))
+    return data.replace(MARK + "}}", "}}") if isinstance(data, str) else data
+
+
+def is_typed_reference(text: str) -> bool:
+    """Whether it is braces that no placeholder made, and that a run would fill in all the same."""
+    return text not in written and bool((found := BRACES.fullmatch(text)) and namespace_of(found[1]))
+
+
+def refuse_typed_references(data: Any, where: str) -> None:
+    for braces in filter(is_typed_reference, REFERENCE.findall(repr(data))):
+        raise FlowError(
+            f"{where} cannot hold the text {braces}, since the run would fill it in. For its value, write "
+            f'`ref("{braces.strip("{} ")}")`. For the text, have a task return it.'
+        )
 
 
 def _leaf(value: Any) -> Any:

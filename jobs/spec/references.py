@@ -7,26 +7,13 @@ from functools import lru_cache
 
 from dateutil.relativedelta import relativedelta
 
-#: Databricks' deprecated names, and what they stand for.
-_OLD_NAMES = {
-    "job_id": ("job", "id"),
-    "run_id": ("task", "run_id"),
-    "parent_run_id": ("job", "run_id"),
-    "task_key": ("task", "name"),
-    "start_date": ("task", "start_time", "iso_date"),
-    "start_time": ("task", "start_time", "timestamp_ms"),
-    "task_retry_count": ("task", "retry_count"),
-}
-_NAMESPACES = {"job", "task", "tasks", "workspace", "backfill", "input", "bizdate", "secrets"}
+from headrace._shared.braces import BRACES, LENGTH, OLD_NAMES, namespace_of
 
-_BRACES = re.compile(r"\{\{([^{}\n]{1,600})\}\}")
 _SEGMENT = r"`[^`]+`|\[[^\]]+\]|[\w-]+"
 _PATH = rf"(?:{_SEGMENT})(?:\.(?:{_SEGMENT}))*"
 _STEP = r"\s*([+-])\s*(\d{1,6})\.(second|minute|hour|day|week|month|year)s?"
 _ARITHMETIC = re.compile(rf"\(\s*(?P<path>[a-z_.]+)(?P<steps>(?:{_STEP})+)\s*\)\.(?P<part>\w+)")
-_LENGTH = re.compile(r"len\s*\((.*)\)")
 _FORMAT = re.compile(r"""(?P<time>.+?)\.format\(\s*(?P<quote>['"]?)(?P<format>.*?)(?P=quote)\s*\)""")
-_LEADING_NAME = re.compile(r"\(?\s*(\w+)(?=$|[./]|\s*[+-])")
 
 
 class Unresolvable(Exception):
@@ -53,17 +40,16 @@ Lookup = Callable[[Reference], str]
 def _read(written: str) -> Reference | None:
     """Returns None for text in braces that is not a reference, such as a Jinja variable."""
     inner = written[2:-2].strip()
-    if inner in _OLD_NAMES:
-        return Reference(written, _OLD_NAMES[inner])
-    if length := _LENGTH.fullmatch(inner):
+    if inner in OLD_NAMES:
+        return Reference(written, OLD_NAMES[inner])
+    if length := LENGTH.fullmatch(inner):
         counted = _read("{{" + length[1] + "}}")
         if counted and counted.counts:
             return Reference(written, ())
         return counted and replace(counted, written=written, counts=True)
-    name = _LEADING_NAME.match(inner)
-    if not name or name[1] not in _NAMESPACES:
+    if not (namespace := namespace_of(inner)):
         return None
-    if name[1] == "secrets":
+    if namespace == "secrets":
         return Reference(written, tuple(inner.split("/")))
     if formatted := _FORMAT.fullmatch(inner):
         time = _read("{{" + formatted["time"] + ".iso_datetime}}")
@@ -85,17 +71,17 @@ def spelt(name: str) -> str:
 
 def sole_reference(text: str) -> Reference | None:
     """The reference, if the text consists of just that."""
-    return _read(text.strip()) if _BRACES.fullmatch(text.strip()) else None
+    return _read(text.strip()) if BRACES.fullmatch(text.strip()) else None
 
 
 def foreign_braces(text: str) -> list[str]:
     """What is between double braces and is no reference, and so stays as it is written."""
-    return [match[0] for match in _BRACES.finditer(text) if not _read(match[0])]
+    return [match[0] for match in BRACES.finditer(text) if not _read(match[0])]
 
 
 def references_in(text: str) -> Iterator[tuple[int, Reference]]:
     """Each reference, with its position."""
-    for match in _BRACES.finditer(text):
+    for match in BRACES.finditer(text):
         if reference := _read(match[0]):
             yield match.start(), reference
 
@@ -110,4 +96,4 @@ def substitute(text: str, lookup: Lookup) -> str:
         except Unresolvable as error:
             raise Unresolvable(f"{match[0]} cannot be resolved: {error}") from None
 
-    return _BRACES.sub(value_of, text)
+    return BRACES.sub(value_of, text)

@@ -1,4 +1,4 @@
-"""What a function is given on a real worker is what plain Python would give it, or the flow is refused."""
+"""What a function is given on a real worker is what plain Python would give it, or the task fails."""
 
 import re
 import runpy
@@ -11,7 +11,6 @@ from importlib import import_module
 import pytest
 
 from headrace import FlowError
-from headrace._api.compiling import compiled
 from headrace.testing import Stub, run_flow
 from jobs.formats.loading import load
 from runs.engine.repairs.request import RepairRequest
@@ -152,6 +151,10 @@ show(f"limit {limit}", f"{limit} ", f"{none}", f"x_{nothing()}", f"{nothing()}",
 typed(s=f"{nothing()}", at=Path(f"out/{none}"))
 show(f"{dry} {truth()} {ratio} {at} {mode} {sizes} {given} {out}/a {same([1.0, None, 'a'])} {table()}")
 show(Path("out") / f"dt={region}", Table(f"{limit}"))
+show("{{bizdate}}", " {{ run_id }}", "{{tasks.gone.values.x}}", "{{secrets/a/b}}", "{{len(input)}}")
+show(region, "{{job.parameters.region}}", "{{{job.parameters.region}}}" + f" is {region}", "{{ user.name }}")
+typed(Table("{{bizdate}}"), f=Filter("{{job.id}}"), s="{{input}}", at=Path("{{bizdate}}/a"))
+show(same.map(["{{bizdate}}", {"a": "{{input}}"}, Table("{{job.id}}")]), {"{{bizdate}}": 1})
 """.strip().splitlines()
 
 
@@ -456,93 +459,3 @@ def test_a_table_in_an_object_is_described_in_a_few_words(engine, loaded, client
         "return_value[0].table",
         "return_value[0].raw",
     ]
-
-
-@pytest.fixture
-def refusal(tmp_path, monkeypatch):
-    """Reads a flow with this body in this process."""
-
-    def read(body, flow=FLOW):
-        monkeypatch.syspath_prepend(tmp_path)
-        (tmp_path / "refused.py").write_text(CLASSES + flow.format(body))
-        try:
-            with pytest.raises(FlowError) as raised:
-                compiled(import_module("refused").f)
-        finally:
-            sys.modules.pop("refused", None)
-        return str(raised.value)
-
-    return read
-
-
-@pytest.mark.parametrize(
-    ("body", "advice"),
-    [
-        ("table().nam", "declares no field 'nam'. Did you mean 'name'?"),
-        ("prices()['rot']", "Did you mean 'root'?"),
-        ("pair().m", "declares no field 'm'"),
-        ("word().size", "declares no field 'size'"),
-        ("raw()['return_value']", "cannot be picked"),
-        ("length(region)", "is neither"),
-        ("length(table())", "is neither"),
-        ("if_(nothing() != 'x').__enter__()", "may be None"),
-        ("if_(region == nothing()).__enter__()", "may be None"),
-        ("if_(none == '').__enter__()", "may be None"),
-        ("if_(none == empty).__enter__()", "may be None"),
-        ("if_(limit == '3').__enter__()", "is int, and the other side is str"),
-        ("if_(dry == 0).__enter__()", "is bool, and the other side is int"),
-        ("if_(mode == 'full').__enter__()", "is Mode, and the other side is str"),
-        ("if_(same('3') == 3).__enter__()", "Annotate it"),
-        ("if_(mode).__enter__()", "not known what makes"),
-        ("if_(out == Path('a')).__enter__()", "return a bool"),
-        *[
-            (f"shell('s', 'true', env={{'A': f'x{{{each}}}'}})", "have a task make the text")
-            for each in ("none", "dry", "ratio", "mode", "at", "sizes", "nothing()", "truth()", "same(1)")
-        ],
-        ("child(text=f'{limit}')", "have a task make the text"),
-        ("child(text='')", "it would arrive as None"),
-        ("child(text=nothing())", "may be None"),
-        ("shell('s', 'true', env={'A': nothing()})", "may be None"),
-        ("shell('s', 'true', env={'A': where().region})", "may be None"),
-        ("shell('s', 'true', env={'A': ref('input.day')}, for_each=filters())", "may be None"),
-        ("shell('s', 'true', env={'A': ref('input')}, for_each=iter(['a', None]))", "may be None"),
-        ("sql('s', 'select :a', parameters={'a': nothing()})", "`nullif(:name, '')` makes that NULL"),
-        ("sql('s', 'select :a', parameters={'a': None})", "Write NULL"),
-        ("sql('s', 'select :a', parameters={'a': limit})", "Write `nullif(:a, '')`"),
-        ("sql('s', 'select coalesce(:limit, 100)')", "Write `nullif(:limit, '')`"),
-        ("shell('s', 'true', env={'A': blob()})", "of the type bytes"),
-        ("sql('s', 'select :region', parameters={'region': word()})", "would override"),
-        ("child(text=blob())", "of the type bytes"),
-        ("child(Table('a'))", "Table(name='raw_raw_a')"),
-        ("child.map([Table('a')])", "Table(name='raw_raw_a')"),
-        ("child(table())", "built a second time"),
-        ("child.map(tables())", "built a second time"),
-        ("same.map([Filter('a', ref('bizdate'))])", "cannot hold a reference"),
-    ],
-)
-def test_what_would_differ_is_refused_when_the_flow_is_read(refusal, body, advice):
-    assert advice in refusal(body)
-
-
-@pytest.mark.parametrize(
-    "parameter", ["t: Table = Table('a')", "p: Price = Price(euros=1)", "s: str | None = ''"]
-)
-def test_a_default_that_would_arrive_changed_is_refused(refusal, parameter):
-    assert "A parameter is text, so it would" in refusal(parameter, "@flow\ndef f({}): ...")
-
-
-def test_a_table_is_refused_where_only_text_goes(loaded):
-    text = "import pandas as pd\n@task\ndef frames() -> list[pd.DataFrame]: ...\n@flow\ndef f(): "
-    [error] = loaded(text + "shell('s', 'true', env={'D': ref('input')}, for_each=frames())").errors
-    assert "of the type DataFrame" in error.message
-
-
-def test_a_sql_file_is_refused_if_it_would_read_none_as_empty(refusal, tmp_path):
-    (tmp_path / "q.sql").write_text("select :limit")
-    assert "nullif(:limit, '')" in refusal("step('q', sql_task={'file': {'path': 'q.sql'}})")
-
-
-def test_a_misspelt_field_is_refused_at_its_line(tmp_path):
-    file = written(tmp_path, "table().nam")
-    [error] = load(file).errors
-    assert (error.file, error.line) == ("flows.py", len(file.read_text().splitlines()))

@@ -9,8 +9,9 @@ from typing import Any, NoReturn
 from headrace._api.placeholders import Placeholder
 from headrace._readers.snowflake_script import sql
 
+UNKNOWN_PATH = "not known without Snowflake"
 #: The text of a value that only Snowflake knows. Making it turns the guards on.
-UNKNOWN = str(Placeholder("not known without Snowflake", "an answer from Snowflake"))
+UNKNOWN = str(Placeholder(UNKNOWN_PATH, "an answer from Snowflake"))
 NEEDS_AN_ANSWER = (
     "This needs an answer from Snowflake, and nothing connects while a script is loaded. "
     "Write the value in the script, or give it as an argument with --var args=..."

@@ -7,6 +7,7 @@ from copy import deepcopy
 from functools import partial
 from typing import Any
 
+from headrace._shared.notebook_cells import Cell
 from headrace._shared.sql_tokens import Unclosed, tokenize
 from jobs.formats.document import tasks_in
 from jobs.formats.paths import change_paths
@@ -15,7 +16,6 @@ from jobs.spec.references import Reference, spelt, substitute
 from jobs.spec.tasks import TASK_TYPES
 from orchestrator.pages.editor.content import Content
 from orchestrator.pages.editor.scripts import PYTHON, file_at, with_code_changed
-from runs.runtime.notebooks.cells import Cell
 from runs.runtime.sql.parameters import find_parameters
 
 

@@ -12,6 +12,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from headrace._shared.notebook_cells import EXTENSIONS, Cell
+
 from .. import failures, project_files
 from ..channel import worker
 from ..databricks.dbutils import dbutils
@@ -44,7 +46,7 @@ def preload() -> None:
 
 
 def run(request: LaunchRequest) -> None:
-    path = request["file"] = project_files.find(request["file"], cells.EXTENSIONS)
+    path = request["file"] = project_files.find(request["file"], EXTENSIONS)
     # IPython is loaded before the project is on the path, where its files could stand in for modules.
     ipython = shell()
     main_module.enter(request, path)
@@ -76,7 +78,7 @@ class NotebookRunner:
     def __init__(self, request: LaunchRequest) -> None:
         self._order = request
         #: The notebooks that are under way, outermost first, each with its current cell.
-        self._stack: list[tuple[str, cells.Cell]] = []
+        self._stack: list[tuple[str, Cell]] = []
 
     def run_file(self, path: str, resume: list[int]) -> None:
         """After a restart, `resume` has the cell that asked for it, and before that the %run cells above."""
@@ -111,14 +113,14 @@ class NotebookRunner:
         if is_shown:
             sending.mark("done")
 
-    def _announce(self, path: str, all_cells: list[cells.Cell]) -> None:
+    def _announce(self, path: str, all_cells: list[Cell]) -> None:
         listed = [
             [cell.number, cell.language, cell.title, cell.text if cell.language == "md" else cell.source]
             for cell in all_cells
         ]
         worker.ask("notebook", self._shown(path), listed)
 
-    def _run_cell(self, path: str, cell: cells.Cell, resume: list[int]) -> None:
+    def _run_cell(self, path: str, cell: Cell, resume: list[int]) -> None:
         if cell.language in _PYTHON:
             name = self._code_name(path, cell)
             if name != path:
@@ -133,7 +135,7 @@ class NotebookRunner:
         target, *assignments = shlex.split(re.sub(r"(?m)(^|\s)#[^\n\"']*$", "", text)) or [""]
         if stray := next((word for word in assignments if not re.match(r"\$?[\w.-]+=", word)), None):
             raise TaskError(f"After its path, %run takes only $name=\"value\", not '{stray}'.")
-        path = project_files.find(os.path.join(os.path.dirname(self._stack[-1][0]), target), cells.EXTENSIONS)
+        path = project_files.find(os.path.join(os.path.dirname(self._stack[-1][0]), target), EXTENSIONS)
         arguments = dict(assignment.removeprefix("$").partition("=")[::2] for assignment in assignments)
         outer = dbutils.widgets.passed
         dbutils.widgets.passed = outer | arguments
@@ -150,7 +152,7 @@ class NotebookRunner:
             resume = [cell.number for _, cell in self._stack]
             subnotebook.restart(self._order | {"resume": resume, "widget_defaults": dbutils.widgets.defaults})
 
-    def _code_name(self, path: str, cell: cells.Cell) -> str:
+    def _code_name(self, path: str, cell: Cell) -> str:
         return f"<{self._shown(path)}, cell {cell.number}>" if path.endswith(".ipynb") else path
 
     def _shown(self, path: str) -> str:
