@@ -4,14 +4,14 @@ from collections.abc import Callable
 from typing import Any, NoReturn, Self
 
 from headrace._api.placeholders import Placeholder
-from headrace._readers.snowflake_script.account import UNKNOWN, Account
+from headrace._readers.snowflake_script.account import UNKNOWN_PATH, Account
 
 
 class Unanswered(Placeholder):
-    """Whatever only Snowflake knows. It may be printed, but a script that decides by it is refused."""
+    """Whatever only Snowflake knows, or comes of that. It may be printed, but may decide nothing."""
 
     def __init__(self, on_action: Callable[[], object] = lambda: None) -> None:
-        super().__init__(UNKNOWN.strip("{}"), "an answer from Snowflake", object | None)
+        super().__init__(UNKNOWN_PATH, "an answer from Snowflake", object | None)
         self._on_action = on_action
 
     def __getattr__(self, name: str) -> Self:
@@ -21,8 +21,20 @@ class Unanswered(Placeholder):
             self._on_action()
         return self
 
-    def __call__(self, *_: Any, **__: Any) -> Self:  # type: ignore[override]
-        return self
+    def __exit__(self, *_: object) -> None:
+        pass
+
+
+def _derived(answer: Unanswered, *_: Any, **__: Any) -> Unanswered:
+    return answer
+
+
+# Snowpark builds its expressions with operators. Those that must give a plain value still refuse.
+_OPERATORS = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
+_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+_OTHERS = ("call", "getitem", "setitem", "enter", "neg", "pos", "abs", "round", "invert")
+for _name in (*_OPERATORS, *(f"r{each}" for each in _OPERATORS), *_COMPARISONS, *_OTHERS):
+    setattr(Unanswered, f"__{_name}__", _derived)
 
 
 class Session:
@@ -60,8 +72,9 @@ class Session:
         self._account.execute(str(statement), params)
         return self
 
-    def execute_string(self, statements: str, *_: Any, **__: Any) -> Self:
-        return self.execute(statements)
+    def execute_string(self, statements: str, *_: Any, **__: Any) -> Unanswered:
+        self.execute(statements)
+        return Unanswered()
 
     def sql(self, query: str, params: Any = None, *_: Any, **__: Any) -> Unanswered:
         """As in Snowpark, nothing is sent until an action such as `collect`."""
@@ -82,8 +95,8 @@ class Session:
     def get_current_schema(self) -> str:
         return self._current.get("schema") or self._account.refuse_to_answer()
 
-    def get_current_warehouse(self) -> str:
-        return self._current.get("warehouse", UNKNOWN)
+    def get_current_warehouse(self) -> str | Unanswered:
+        return self._current.get("warehouse") or Unanswered()
 
     def _use(self, kind: str, name: str) -> None:
         self._current[kind] = name

@@ -9,8 +9,8 @@ from types import ModuleType
 from typing import Any
 from unittest.mock import MagicMock
 
-from headrace._readers.snowflake_script.account import UNKNOWN, Account
-from headrace._readers.snowflake_script.session import Session
+from headrace._readers.snowflake_script.account import Account
+from headrace._readers.snowflake_script.session import Session, Unanswered
 
 
 def install(account: Account) -> dict[str, Any]:
@@ -35,7 +35,10 @@ def install(account: Account) -> dict[str, Any]:
         del sys.modules[name]
     vars(sys.modules["snowflake"]).pop("snowpark", None)
     vars(connector).update(connect=session.configs, Connect=session.configs)
-    import_module("snowflake.core.task").StoredProcedureCall.__init__ = refuse_a_function
+    tasks: Any = import_module("snowflake.core.task")
+    tasks.StoredProcedureCall.__init__ = refuse_a_function
+    # The script gets a class that is no library's, or a guard would first refuse Snowpark's types for it.
+    tasks.StoredProcedureCall = type("StoredProcedureCall", (), {"__init__": refuse_a_function})
     _record_requests(core, account, session)
     return {"root": core.Root(session), "session": session}
 
@@ -57,6 +60,8 @@ def _record_requests(core: Any, account: Account, session: Any) -> None:
         if call["method"] == "GET":
             task = import_module("snowflake.core.task._generated.models").Task.from_dict
             answer = list(map(task, answer)) if isinstance(answer, list) else task(answer)
+        elif call["response_types_map"].get("200", "SuccessResponse") != "SuccessResponse":
+            answer = Unanswered()  # such as the result of a function
         future: Future[Any] = Future()
         future.set_result(answer)
         return future if call.get("async_req") else answer
@@ -71,11 +76,19 @@ def _record_requests(core: Any, account: Account, session: Any) -> None:
     core.Root.session = core.Root.connection = session
 
 
-class _Absent(MagicMock):
-    """Any other part of Snowpark, and whatever comes of it. It has no text to put in a statement."""
+class _Absent(type):
+    """Makes any other class of Snowpark. An annotation may name it, and what it gives is unanswered."""
 
-    def __repr__(self) -> str:
-        return UNKNOWN
+    def __call__(cls, *_: Any, **__: Any) -> Unanswered:
+        return Unanswered()
+
+    def __getattr__(cls, name: str) -> Unanswered:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return Unanswered()
+
+    def __getitem__(cls, _parameters: Any) -> type:
+        return cls
 
 
 class _Snowpark:
@@ -101,6 +114,9 @@ class _Snowpark:
                 raise AttributeError(name)
             if name in ("context", "session"):
                 return import_module(f"snowflake.snowpark.{name}")
-            return type(name, (Exception,), {}) if name.endswith("Exception") else _Absent()
+            if name.endswith("Exception"):
+                return type(name, (Exception,), {})
+            is_a_class = name[0].isupper() and not name.isupper()
+            return _Absent(name, (), {}) if is_a_class else Unanswered()
 
         vars(module).update(self.names, __getattr__=attribute)

@@ -115,6 +115,12 @@ def test_the_manuals_script_loads(write):
         ("name = 'a' if 'PROD' in str(session.get_current_role()) else 'b'", "needs an answer"),
         ("is_new = session.cursor().execute('show tasks').fetchone() is None", "needs an answer"),
         ("from snowflake.snowpark import functions as f; Task('t', f'call {f.lit(1)}')", "needs an answer"),
+        ("is_unset = session.get_current_warehouse() is None", "needs an answer"),
+        (
+            "from snowflake.snowpark.types import StringType; import snowflake.core.task as t; "
+            "t.StoredProcedureCall(print, return_type=StringType())",
+            "be a `StoredProcedureCall`",
+        ),
         ("session.cursor().execute('create task t as select %s', [1])", "Write them in the statement"),
         (
             "session.sql('create task t as select 1').collect(); "
@@ -132,6 +138,45 @@ def test_the_manuals_script_loads(write):
 def test_a_fault_has_its_line(script, line, message):
     [error] = load(script(line)).errors
     assert message in error.message and error.line == (None if "Exit" in line else 5)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "if table.count(): pass",
+        "if table.count() > 0: pass",
+        "if table.first()[0] == 'a': pass",
+        "if table.first() is None: pass",
+        "if 'a' in table.columns: pass",
+        "n = len(table.collect())",
+        "for row in table.collect(): pass",
+        "n = int(f.sproc(print)())",
+        "session.sql('create task t as select %s' % (table.count() + 1)).collect()",
+    ],
+)
+def test_nothing_is_decided_by_an_object_of_snowpark(script, use):
+    head = "from snowflake.snowpark import Table, functions as f; table = Table('t', session)\n"
+    [error] = load(script(head + use)).errors
+    assert "needs an answer" in error.message and error.line == 6
+
+
+def test_snowpark_may_be_used_where_no_task_depends_on_it(script):
+    text = """
+from typing import Optional
+from snowflake.snowpark import DataFrame, Window
+from snowflake.snowpark.functions import col, udf
+from snowflake.snowpark.types import IntegerType, StructField, StructType
+
+@udf(return_type=IntegerType())
+def double(n): return 2 * n
+
+def recent(frame: DataFrame | None) -> Optional[DataFrame]:
+    return frame.filter((col("a") > 1) & ~(frame["b"] == 2 * double(col("c")))).sort(Window.order_by("a"))
+
+print(recent(session.create_dataframe([], StructType([StructField("a", IntegerType())]))).collect()[0][0])
+root.databases["d"].schemas["s"].tasks.create(Task("t", "select 1"))
+"""
+    assert list(loaded(script(text)).choose().job.by_key) == ["t"]
 
 
 def test_nothing_connects(script):
