@@ -222,11 +222,13 @@ def _counterpart(iterations: Iterations, of: TaskRun) -> TaskRun | None:
 
 
 def _changed(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[Changed]:
-    found = []
+    found, shown = [], [resolved.each_in_brief(side) for side in (before, after)]
     for name in {**after, **before}:
         if name in before and name in after and is_same_json(before[name], after[name]):
             continue
-        texts = [as_text(side[name]) if name in side else None for side in (before, after)]
+        texts = [as_text(side[name]) if name in side else None for side in shown]
+        if texts[0] == texts[1] and as_text(before[name]) != as_text(after[name]):
+            texts[1] = f"{texts[1]}, with other content"
         differs_at = len(commonprefix([text or "" for text in texts]))  # noqa: RUF071
         found.append(Changed(name, *(text and _excerpt(text, differs_at) for text in texts)))
     return found

@@ -4,14 +4,16 @@ Its `apart` lists those texts, each as its path and its pieces. A piece is text,
 in a list. So a long value that many attempts are given is stored once, whatever each has around it.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from copy import deepcopy
 from functools import reduce
 from operator import getitem
 from typing import Any
 
+from headrace._shared.typed_values import TAG, in_brief
 from jobs.secrets.vault import Sealed, Vault
 from jobs.spec.problems import Path
+from jobs.spec.text import json_or_text
 from runs.models.large_values import LARGE_BYTES, LargeValues, large_value, set_apart
 
 Piece = str | list[str]
@@ -46,6 +48,14 @@ def flattened(settings: dict[str, Any]) -> dict[str, Any]:
             else {name: value}
         )
     return flat
+
+
+def each_in_brief(named: Mapping[str, Any]) -> dict[str, Any]:
+    """For a person to read. A reference may have left JSON as text, as in a loop's inputs."""
+    return {
+        name: in_brief(json_or_text(value) if isinstance(value, str) and TAG in value else value)
+        for name, value in named.items()
+    }
 
 
 def is_long(value: Any) -> bool:

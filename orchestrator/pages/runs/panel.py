@@ -245,7 +245,7 @@ class TaskPanel:
         settings = in_brief(resolved.unpack(self.task.run_id, self.attempt.resolved)) if self.attempt else {}
         return {
             "item": self.task.item and [("input", shown(why.input_of(self.task)))],
-            "settings": shown_pairs(values.settings_in_brief(resolved.flattened(settings))),
+            "settings": shown_pairs(resolved.each_in_brief(resolved.flattened(settings))),
             "parameters": shown_pairs(self.stage.parameters),
         }
 

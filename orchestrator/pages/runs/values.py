@@ -16,7 +16,6 @@ from headrace._shared.typed_values import (
     is_typed,
     stored_in,
 )
-from jobs.spec.text import json_or_text
 from runs.models import Run
 from runs.store.listing import files_of, showable
 
@@ -60,14 +59,6 @@ def small_values(values: dict[str, Any]) -> list[tuple[str, Any, str]]:
         for name, value in values.items()
         if not is_stored(value)
     ]
-
-
-def settings_in_brief(settings: dict[str, Any]) -> dict[str, Any]:
-    """A reference has left JSON as text, as in a loop's inputs."""
-    return {
-        name: in_brief(json_or_text(value)) if isinstance(value, str) and TAG in value else value
-        for name, value in settings.items()
-    }
 
 
 def stored_values(run_id: int, values: dict[str, Any]) -> dict[str, Any]:

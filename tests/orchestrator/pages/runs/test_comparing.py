@@ -59,6 +59,19 @@ def test_a_failed_run_shows_what_differs_from_the_last_success(engine, admin, re
     assert "tool 1.0 2.0" not in read(f"{bad.get_absolute_url()}?view=compare&with={good.pk}&of=load")
 
 
+def test_stored_values_are_described_as_on_the_run_page(engine):
+    sets = "; ".join(
+        f"dbutils.jobs.taskValues.set('{name}', dbutils.widgets.get('{name}').encode())" for name in "ab"
+    )
+    parameters = [{"name": name, "default": "x"} for name in "ab"]
+    made = flow(task("make", python=sets), task("use", "make"), parameters=parameters)
+    runs = [ended(start(made, parameters=given)) for given in ({}, {"a": "xyz", "b": "y"})]
+    assert Comparison(*map(RunStage, runs), "use").inputs == [
+        Changed("tasks.make.values.a", "<bytes, 1 byte>", "<bytes, 3 bytes>"),
+        Changed("tasks.make.values.b", "<bytes, 1 byte>", "<bytes, 1 byte>, with other content"),
+    ]
+
+
 def test_a_loop_compares_its_failed_iteration_and_names_another_worker(hand, read):
     cities = flow(loop("each", "{{job.parameters.list}}"), parameters=[{"name": "list", "default": "[1, 2]"}])
     good = start(cities)
