@@ -13,10 +13,10 @@ from typing import Any
 from ..output.displays import display
 from ..volumes import local_path
 from . import spark_tables
+from .spark_paths import FORMATS
 
 #: A session with one of these keeps its tables where its author says.
 _OWN_CATALOG = ("spark.sql.catalog", "spark.sql.warehouse.dir", "spark.sql.extensions")
-_FORMATS = ("csv", "json", "orc", "parquet", "text")
 
 
 def adapt(sql: Any) -> None:
@@ -25,8 +25,9 @@ def adapt(sql: Any) -> None:
     builder = sql.SparkSession.Builder
     builder.getOrCreate = _with_defaults(builder.getOrCreate)
     for owner, general in ((sql.DataFrameReader, "load"), (sql.DataFrameWriter, "save")):
-        for name in (general, *_FORMATS):
-            setattr(owner, name, _with_local_paths(getattr(owner, name)))
+        for name in (general, *FORMATS):
+            if hasattr(owner, name):  # older versions of pyspark lack `xml`
+                setattr(owner, name, _with_local_paths(getattr(owner, name)))
     spark_tables.adapt(sql)
 
 

@@ -12,15 +12,22 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from .spark_commits import ANY_TABLE, Commits
+from .spark_commits import ANY_TABLE, STAGED, Commits
+from .spark_folders import Folders
+from .spark_text import literal, quoted
 
-#: Begins the name under which a table is written before it takes its place.
-STAGED = "headrace_staged_"
+_OWN_FOLDER = re.compile(r"\bLOCATION 'file:(/[^']*)'")
 _VIEW = '"CREATE VIEW '
 #: With one of these words, a statement can read a table that it does not spell out.
 _COMPUTED_NAMES = {"identifier", "execute"}
+
+
+class Layout(NamedTuple):
+    format: str
+    partitions: list[str]
+    clustering: list[str]
 
 
 class SharedCatalog:
@@ -31,6 +38,7 @@ class SharedCatalog:
         self._types = session._jvm.org.apache.spark.sql.catalyst.catalog.CatalogTableType
         self._memory = self._java.sharedState().externalCatalog()
         self.commits = Commits(Path(warehouse))
+        self.folders = Folders(Path(warehouse))
         self._definitions = Path(warehouse, "_catalog")
         self._definitions.mkdir(exist_ok=True)
         self._guard = threading.RLock()
@@ -53,7 +61,7 @@ class SharedCatalog:
         self.commits.finish()
         while True:
             tables = self._named(words)
-            with self.commits.reading(tables):
+            with self.commits.reading(tables), self.folders.reading(self._own_folders(tables)):
                 self.load()
                 # Each session remembers a table's files, to which another may have added.
                 session._jsparkSession.sessionState().catalog().invalidateAllCachedTables()
@@ -69,6 +77,16 @@ class SharedCatalog:
             views = [json.loads(text)["sql"] for name, text in stored if name in more and _VIEW in text]
             more = _words(" ".join(views)) - found
         return {name for name, _ in stored if name in found or found & _COMPUTED_NAMES}
+
+    def _own_folders(self, tables: set[str]) -> list[Path]:
+        """The folders of those that have a location of their own, and so are written by their path."""
+        files = [file for name in tables for file in self._definitions.glob(f"*.{name}.json")]
+        found = []
+        for file in files:
+            with suppress(FileNotFoundError):  # another task has just dropped it
+                if not (definition := json.loads(file.read_text())).get("managed"):
+                    found += _OWN_FOLDER.findall(definition["sql"])
+        return [Path(os.path.realpath(folder)) for folder in found]
 
     @contextmanager
     def changing(self, table: str | None) -> Iterator[None]:
@@ -91,6 +109,19 @@ class SharedCatalog:
     def has_table(self, key: str) -> bool:
         return self.file(key).exists()
 
+    def tables_in(self, schema: str) -> list[str]:
+        return [key.partition(".")[2] for key in self._stored() if key.startswith(f"{schema}.")]
+
+    def layout(self, key: str) -> Layout:
+        table = self._memory.getTable(*key.split("."))
+        columns = table.partitionColumnNames()
+        clustering = table.properties().get("clusteringColumns")
+        return Layout(
+            table.provider().get(),
+            [columns.apply(index) for index in range(columns.size())],
+            [quoted(*each) for each in json.loads(clustering.get())] if clustering.isDefined() else [],
+        )
+
     def is_view(self, key: str) -> bool:
         return _VIEW in self._texts.get(key, "")
 
@@ -107,10 +138,12 @@ class SharedCatalog:
 
     def moved_definition(self, key: str, new_key: str, folder: Path) -> str:
         """The definition that a managed table would have under another name."""
-        sql = self._create_statement(key)
+        return json.dumps(_managed(self.statement_for_copy(key, new_key), f"file:{folder}"))
+
+    def statement_for_copy(self, key: str, new_key: str) -> str:
+        """Makes an empty table like a managed one. `LIKE` would leave out its comment and its properties."""
         name = ".".join(f"`{part}`" for part in new_key.split("."))
-        sql = re.sub(r"^CREATE TABLE \S+", f"CREATE TABLE {name}", sql)
-        return json.dumps(_managed(sql, f"file:{folder}"))
+        return re.sub(r"^CREATE TABLE \S+", f"CREATE TABLE {name}", self._create_statement(key))
 
     def unlist(self, key: str) -> None:
         """Takes a table out of this session, and leaves its files."""
@@ -231,4 +264,4 @@ def _url(uri: Any) -> str:
 
 
 def _location(url: str) -> str:
-    return "LOCATION '" + url.replace("\\", "\\\\").replace("'", "\\'") + "'"
+    return f"LOCATION {literal(url)}"

@@ -15,6 +15,9 @@ from pathlib import Path
 #: Stands for a table whose name is not known before the statement runs.
 ANY_TABLE = "*"
 
+#: Begins the name under which a table or a folder is written before it takes its place.
+STAGED = "headrace_staged_"
+
 #: From where to where. A file with no target is deleted.
 Move = tuple[Path, Path | None]
 
@@ -85,10 +88,11 @@ def _tables(record: Path) -> set[str]:
 
 
 def _carry_out(record: Path) -> None:
-    """May be repeated: a move is done if its source is gone, or its target is a folder."""
+    """May be repeated: a move is done if its source is gone, or is a folder whose target is there."""
     for source, target in json.loads(record.read_text()):
         if target is None:
             Path(source).unlink(missing_ok=True)
-        elif os.path.exists(source) and not os.path.isdir(target):
+        elif os.path.exists(source) and not (os.path.isdir(source) and os.path.exists(target)):
+            os.makedirs(os.path.dirname(target), exist_ok=True)
             os.replace(source, target)
     record.unlink()

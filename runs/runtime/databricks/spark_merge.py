@@ -38,6 +38,13 @@ def new_rows(statement: str, columns: Columns) -> str:
     return f"SELECT _new.* FROM (SELECT {row} AS _new FROM {found['name']} AS {alias}) WHERE _new IS NOT NULL"
 
 
+def copied(statement: str) -> str | None:
+    """A query for the source of a MERGE that takes all its columns, with `SET *` or `INSERT *`."""
+    found = _parsed(without_comments(statement).strip().rstrip("; \n"), _DELETE, _UPDATE, _MERGE)
+    takes_all = "source" in found and re.search(r"\b(SET|INSERT)\s*\*", outermost(found["on"]), FLAGS)
+    return f"{found['with']} SELECT * FROM {found['source']}" if takes_all else None
+
+
 def _merged(merge: dict[str, str], alias: str, old: dict[str, str], columns: Columns) -> str:
     source = merge["source_alias"] or ("_source" if "(" in merge["source"] else parts(merge["source"])[-1])
     on, *texts = split(merge["on"], r"\bWHEN\s+(?=(?:NOT\s+)?MATCHED\b)")

@@ -3,19 +3,23 @@
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from .spark_catalog import STAGED, SharedCatalog
-from .spark_commits import Move
+from .spark_catalog import Layout, SharedCatalog
+from .spark_commits import STAGED, Move
 from .spark_text import quoted
 
 #: Is given the name to write to.
 Write = Callable[[str], Any]
 #: If a table's folder has this, Spark reads only the files that it lists.
 STREAM_LOG = "_spark_metadata"
+OWN_LOCATION = (
+    "Without Delta, a write to a table with a location of its own could be left half done. "
+    "Leave the location out, or write to the path with df.write.save."
+)
 
 
 class StagedTable:
@@ -30,6 +34,10 @@ class StagedTable:
         self.folder = catalog.managed_folder(self.key)
         self.can_be_replaced = self._home is not None and not catalog.is_view(self.key)
 
+    @property
+    def layout(self) -> Layout:
+        return self._catalog.layout(self.key)
+
     def replace(self, create: Write) -> Any:
         """Makes the table anew. `create` may read the old one."""
         folder = self.folder or self._free_folder()
@@ -39,19 +47,30 @@ class StagedTable:
             self._commit([*self._setting_aside(), (staged, folder), self._defining(definition)])
         return result
 
-    def change(self, write: Write, keeps_rows: bool = True) -> Any:
-        """`write` gets a copy. Files keep their paths, so a stream that reads them sees only new ones."""
-        assert self.folder
+    def change(self, write: Write, keeps_rows: bool = True, new_columns: Sequence[str] = ()) -> Any:
+        """`write` gets a copy. Files keep their paths, so a stream that reads them sees only new ones.
+
+        Returns NotImplemented for a view or a missing table, which Spark refuses in its own words.
+        """
+        if not self.exists or self._catalog.is_view(self.key):
+            return NotImplemented
+        if not self.folder:
+            raise NotImplementedError(OWN_LOCATION)
         if (self.folder / STREAM_LOG).exists():
             raise ValueError(f"Without Delta, only its stream can change {self.key}. Write to another table.")
         self._refresh()
         with self._staged() as staged:
-            copy = quoted(self._schema, staged.name)
-            self._java.sql(f"CREATE TABLE {copy} LIKE {quoted(self._schema, self._name)}")
+            copy, copy_key = quoted(self._schema, staged.name), f"{self._schema}.{staged.name}"
+            self._java.sql(self._catalog.statement_for_copy(self.key, copy_key))
+            if new_columns:
+                self._java.sql(f"ALTER TABLE {copy} ADD COLUMNS ({', '.join(new_columns)})")
             if keeps_rows and self.folder.exists():
                 shutil.copytree(self.folder, staged, copy_function=_link, dirs_exist_ok=True)
             result = write(copy)
-            self._commit([*self._setting_aside(), (staged, self.folder)])
+            moves = [*self._setting_aside(), (staged, self.folder)]
+            if new_columns:
+                moves.append(self._defining(self._catalog.moved_definition(copy_key, self.key, self.folder)))
+            self._commit(moves)
         return result
 
     def drop(self) -> None:

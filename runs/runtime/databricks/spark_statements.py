@@ -5,9 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 from . import spark_merge
+from .spark_choices import AUTO_MERGE
+from .spark_commits import ANY_TABLE
 from .spark_names import BEFORE_TABLE
-from .spark_staging import StagedTable
-from .spark_text import FLAGS, NAME, PART, blanked, outermost, parts, quoted
+from .spark_staging import OWN_LOCATION, StagedTable
+from .spark_text import FLAGS, NAME, PART, blanked, outermost, parts, quoted, without_comments
 from .spark_warehouse import Warehouse
 
 Run = Callable[[str], Any]
@@ -20,6 +22,19 @@ _TARGET = re.compile(
     FLAGS,
 )
 _SCRIPT = re.compile(r"\s*(BEGIN|EXECUTE)\b", FLAGS)
+#: In a script's code or in its strings. What `EXECUTE IMMEDIATE` takes from a variable cannot be seen.
+_MAY_WRITE = re.compile(
+    r"\bINSERT\s+(INTO|OVERWRITE)\b|\b(CREATE|REPLACE|TRUNCATE|DROP)\s+(EXTERNAL\s+)?(TABLE|SCHEMA|DATABASE)\b"
+    r"""|\bEXECUTE\s+IMMEDIATE\s+[^\s'"]""",
+    FLAGS,
+)
+_TO_FILES = re.compile(
+    r"\bINSERT\s+(OVERWRITE\s+(LOCAL\s+)?DIRECTORY\s+('|\"|USING\b)|(INTO|OVERWRITE)\s+(TABLE\s+)?\w+\.`[^`]*/)",
+    FLAGS,
+)
+_DROP_SCHEMA = re.compile(
+    rf"\s*DROP\s+(?:SCHEMA|DATABASE)\s+(?:IF\s+EXISTS\s+)?(?P<name>{PART})(?P<cascade>\s+CASCADE\b)?", FLAGS
+)
 _CHANGE = re.compile(r"\s*(CREATE|DROP|ALTER|COMMENT)\b", FLAGS)
 _RENAME = re.compile(rf"\s*ALTER\s+TABLE\s+(?P<old>{NAME})\s+RENAME\s+TO\s+(?P<new>{NAME})[\s;]*", FLAGS)
 _USE_CATALOG = re.compile(rf"\s*(?:USE|SET)\s+CATALOG\s+(?P<name>{PART}|'\s*')[\s;]*", FLAGS)
@@ -31,6 +46,7 @@ _NEEDS_DATABRICKS = re.compile(
 _IDENTIFIER = re.compile(rf"\b(?:{BEFORE_TABLE}|USE|CATALOG|SCHEMA|DATABASE)\s+(IDENTIFIER\s*)\(", FLAGS)
 _DELTA = re.compile(r"\bUSING\s+DELTA\b(?!\s*\.)", FLAGS)
 _LOCATION = re.compile(r"""\bLOCATION\s*['"]""", FLAGS)
+_HAS_QUERY = re.compile(r"\b(AS|SELECT)\b", FLAGS)
 _PATH_OPTION = re.compile(r"\bOPTIONS\s*\([^)]*\bpath\b", FLAGS)
 
 
@@ -39,6 +55,8 @@ def execute(warehouse: Warehouse, session: Any, sql: str, call: Run) -> Any:
         with warehouse.catalog.reading(session, text):
             return call(text)
 
+    if "${" in sql:  # a table's name may be among Spark's variables
+        sql = _substituted(session, sql)
     is_script = _SCRIPT.match(blanked(sql))
     if not is_script:
         sql = _spelled_out(sql, run)
@@ -54,8 +72,19 @@ def execute(warehouse: Warehouse, session: Any, sql: str, call: Run) -> Any:
     sql = warehouse.names.statement(session, sql)
     code = blanked(sql)
     targets = list(_TARGET.finditer(code))
-    if is_script or len(targets) > 1:
+    if _MAY_WRITE.search(without_comments(sql)) if is_script else len(targets) > 1:
+        raise NotImplementedError(
+            "Without Delta, a write in a SQL script, or beside another in one statement, could be left half "
+            "done. Give each write to spark.sql by itself."
+        )
+    if _TO_FILES.search(code):
+        raise NotImplementedError("SQL could leave the files at a path half written. Use df.write.save.")
+    if is_script:
         return warehouse.write_any(lambda: run(sql))
+    if drop := _DROP_SCHEMA.match(code):
+        return _drop_schema(
+            warehouse, session, parts(drop["name"])[0], bool(drop["cascade"]), lambda: run(sql)
+        )
     if rename := _RENAME.fullmatch(code):
         return _rename(warehouse, session, rename["old"], rename["new"], lambda: run(sql))
     if targets:
@@ -71,6 +100,13 @@ def _write(warehouse: Warehouse, session: Any, sql: str, target: re.Match[str], 
     before, after = sql[: target.start("name")], sql[target.end() :]
     is_managed = not (_LOCATION.search(blanked(sql)) or _PATH_OPTION.search(sql))
     creates = re.match(r"(CREATE|REPLACE|CREATE OR REPLACE) TABLE", verb) and is_managed
+    if (
+        not is_managed
+        and verb.startswith("CREATE")
+        and "TABLE" in verb
+        and _HAS_QUERY.search(outermost(after))
+    ):
+        raise NotImplementedError(OWN_LOCATION)
     if creates and (delta := _DELTA.search(blanked(after))):
         after = f"{after[: delta.start()]}USING PARQUET{after[delta.end() :]}"
         sql = f"{before}{target['name']}{after}"
@@ -78,20 +114,39 @@ def _write(warehouse: Warehouse, session: Any, sql: str, target: re.Match[str], 
     def stage(table: StagedTable) -> Any:
         if creates and table.can_be_replaced and ("REPLACE" in verb or not table.exists):
             return table.replace(lambda staged: run(f"CREATE TABLE {staged}{after}"))
-        if table.folder and verb.startswith(("INSERT", "TRUNCATE")):
+        if verb.startswith(("INSERT", "TRUNCATE")):
             # Spark's own TRUNCATE leaves the partitions that its catalog does not list.
             empties = verb.startswith("TRUNCATE") and not blanked(after).strip("; \n")
             return table.change(lambda staged: run(f"{before}{staged}{after}"), keeps_rows=not empties)
         if table.folder and verb.startswith(("MERGE", "UPDATE", "DELETE")):
             fields = session.table(target["name"])._jdf.schema().fields()
             rows = spark_merge.new_rows(sql, {field.name(): field.dataType().sql() for field in fields})
+            if session.conf.get(AUTO_MERGE, "false").lower() == "true" and (
+                source := spark_merge.copied(sql)
+            ):
+                _require_no_new_columns(run(source).columns, [field.name() for field in fields])
             return table.change(lambda staged: run(f"INSERT INTO {staged} {rows}"), keeps_rows=False)
         if table.folder and verb.startswith("DROP TABLE"):
             table.drop()
             return _nothing(session)
         return NotImplemented
 
-    return warehouse.write(session, target["name"] or "", stage, lambda: run(sql))
+    name = warehouse.qualified(session, target["name"] or "") if creates else target["name"] or ""
+    write = warehouse.write_rows if creates or verb.startswith(("INSERT", "TRUNCATE")) else warehouse.write
+    return write(session, name, stage, lambda: run(sql))
+
+
+def _drop_schema(
+    warehouse: Warehouse, session: Any, schema: str, cascades: bool, run: Callable[[], Any]
+) -> Any:
+    """Each table goes in a commit, as Spark would delete the files of tables that are still listed."""
+    catalog = warehouse.catalog
+    with catalog.commits.writing(ANY_TABLE):
+        for name in catalog.tables_in(schema) if cascades and schema != "default" else ():
+            if (table := StagedTable(catalog, session, schema, name)).folder:
+                table.drop()
+        with catalog.changing(None):
+            return run()
 
 
 def _rename(warehouse: Warehouse, session: Any, old: str, new: str, run: Callable[[], Any]) -> Any:
@@ -104,6 +159,20 @@ def _rename(warehouse: Warehouse, session: Any, old: str, new: str, run: Callabl
                 table.rename(renamed)
                 return _nothing(session)
     return warehouse.write_any(run)
+
+
+def _require_no_new_columns(given: list[str], known: list[str]) -> None:
+    if new := sorted({name.lower() for name in given} - {name.lower() for name in known}):
+        raise NotImplementedError(
+            f"Without Delta, MERGE cannot add {', '.join(new)} to the table. Use ALTER TABLE first."
+        )
+
+
+def _substituted(session: Any, sql: str) -> str:
+    spark_sql = session._jvm.org.apache.spark.sql
+    # It reads the variables of the thread's session.
+    spark_sql.SparkSession.setActiveSession(session._jsparkSession)
+    return spark_sql.internal.VariableSubstitution().substitute(sql)
 
 
 def _spelled_out(sql: str, run: Run) -> str:

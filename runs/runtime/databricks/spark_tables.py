@@ -10,19 +10,20 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from ..volumes import local_path
-from . import spark_statements
+from . import spark_paths, spark_saving, spark_statements
+from .spark_choices import choices, note, refuse_delta_options
 from .spark_staging import STREAM_LOG, StagedTable
 from .spark_warehouse import Warehouse
 
 _WAREHOUSE = "dbfs:/user/hive/warehouse"
 #: What Spark's errors say when code needs Databricks, and what they mean here.
 _CAUSES = {
-    r"DATA_SOURCE_NOT_FOUND.*: delta\b|DIRECT_QUERY.*delta|`delta`\.`\w*:?/": (
-        "Delta at a path needs delta-spark. Use a table without a location, or the format parquet."
+    r"DATA_SOURCE_NOT_FOUND.*: (?i:delta)\b|DIRECT_QUERY.*delta|`delta`\.`\w*:?/": (
+        "Delta at a path needs delta-spark in SQL, in a stream and at a URL. Use a table without a location, "
+        "or spark.read.load and df.write.save with a path in /Volumes."
     ),
     r"DATA_SOURCE_NOT_FOUND.*: cloudFiles": "Auto Loader needs Databricks. Name the files' own format.",
-    r"UNSUPPORTED_FEATURE\.(TIME_TRAVEL|TABLE_OPERATION)|into v1 table"
-    r"|column number of the existing table|COLUMN_COUNT_MISMATCH": (
+    r"UNSUPPORTED_FEATURE\.(TIME_TRAVEL|TABLE_OPERATION)": (
         "Tables are Parquet here, and this needs Delta. Use saveAsTable, with overwrite to change columns."
     ),
     r"REQUIRES_SINGLE_PART_NAMESPACE": "There is no Unity Catalog here. Name the table as schema.table.",
@@ -60,18 +61,24 @@ def adapt(sql: Any) -> None:
         (sql.Catalog, ["setCurrentCatalog"], _use_catalog),
         (sql.Catalog, ["createTable"], _create_table),
         (stream_writer, ["toTable"], _stream_to_table),
-        (sql.DataFrameWriterV2, ["create", "append", "replace", "createOrReplace"], _write_any),
-        (writer, ["insertInto"], _insert_into),
-        (writer, ["saveAsTable"], _save_as_table),
-        (writer, ["mode", "format", "option", "options"], _note),
+        (sql.DataFrameWriterV2, ["__init__"], _note_table),
+        (sql.DataFrameWriterV2, ["using", "option", "options", "tableProperty", "partitionedBy"], _note),
+        (sql.DataFrameWriterV2, [*spark_saving.WRITE_TO], spark_saving.write_to),
+        (sql.DataFrameWriterV2, ["overwrite", "overwritePartitions"], spark_saving.write_to_part),
+        (writer, ["insertInto"], spark_saving.insert_into),
+        (writer, ["saveAsTable"], spark_saving.save_as_table),
+        (writer, ["mode", "format", "option", "options", "partitionBy"], _note),
+        (sql.DataFrameReader, ["format", "option", "options"], _note),
+        (streaming.DataStreamReader, ["option", "options"], _note),
         (stream_writer, ["format"], _note),
-        (writer, ["save"], _plain),
-        (sql.DataFrameReader, ["load"], _plain),
+        (writer, ["save", *spark_paths.FORMATS], spark_paths.write),
+        (sql.DataFrameReader, ["load", *spark_paths.FORMATS], spark_paths.read),
         (streaming.DataStreamReader, ["load"], _plain),
         (stream_writer, ["start"], _plain),
     ):
         for name in names:
-            setattr(owner, name, _wrapped(getattr(owner, name), around))
+            if hasattr(owner, name):  # older versions of pyspark lack `xml`
+                setattr(owner, name, _wrapped(getattr(owner, name), around))
 
 
 def _wrapped(method: Callable[..., Any], around: Callable[..., Any]) -> Callable[..., Any]:
@@ -112,6 +119,7 @@ def _statement(warehouse: Warehouse, call: partial, /, sqlQuery: str, *arguments
 def _read(warehouse: Warehouse, call: partial, /, tableName: str, *arguments: Any, **options: Any) -> Any:
     if not isinstance(tableName, str):
         return call(tableName, *arguments, **options)
+    refuse_delta_options(call.args[0])
     name = warehouse.names.table(_session(call), tableName)
     with warehouse.catalog.reading(_session(call), name):
         return call(name, *arguments, **options)
@@ -159,86 +167,15 @@ def _stream_to_table(
         return NotImplemented
 
     name = warehouse.names.table(_session(call), tableName, creates=True)
-    format = _format(call.args[0], format)
+    if (format or choices(call.args[0]).get("format", "")).lower() == "delta":
+        format = "parquet"
     return warehouse.write(_session(call), name, check, lambda: call(name, format, *rest, **options))
 
 
-def _write_any(warehouse: Warehouse, call: partial, /) -> Any:
-    return warehouse.write_any(call)
-
-
 def _note(warehouse: Warehouse, call: partial, /, *arguments: Any, **options: Any) -> Any:
-    """A writer does not tell what it was given, so that is noted as it arrives."""
-    kind, given = call.func.__name__, [*arguments, *options.values()]
-    result = call(*arguments, **options)
-    chosen = options if kind == "options" else {given[0] if kind == "option" else kind: given[-1]}
-    _choices(result).update({key.lower(): str(value) for key, value in chosen.items() if value is not None})
-    return result
+    return note(call, *arguments, **options)
 
 
-def _choices(writer: Any) -> dict[str, str]:
-    return vars(writer).setdefault("_headrace_choices", {})
-
-
-def _format(writer: Any, given: str | None) -> str | None:
-    chosen = _choices(writer)
-    return (
-        "parquet"
-        if (given or chosen.get("format", "")).lower() == "delta" and "path" not in chosen
-        else given
-    )
-
-
-def _insert_into(
-    warehouse: Warehouse, call: partial, /, tableName: str, overwrite: bool | None = None
-) -> None:
-    def write(target: str) -> None:
-        call(target, overwrite)
-
-    name = warehouse.names.table(_session(call), tableName)
-    warehouse.write(
-        _session(call),
-        name,
-        lambda table: table.change(write) if table.folder else NotImplemented,
-        lambda: write(name),
-    )
-
-
-def _save_as_table(
-    warehouse: Warehouse,
-    call: partial,
-    /,
-    name: str,
-    format: str | None = None,
-    mode: str | None = None,
-    partitionBy: Any = None,
-    **options: Any,
-) -> None:
-    writer = call.args[0].mode(mode).options(**options)
-    session, chosen = writer._spark, _choices(writer)
-    name = warehouse.names.table(session, name, creates=True)
-    write = partial(call, format=_format(writer, format), partitionBy=partitionBy)
-    mode = chosen.get("mode", "").lower()
-    by_default = session.conf.get("spark.sql.sources.partitionOverwriteMode")
-    is_dynamic = chosen.get("partitionoverwritemode", by_default).lower() == "dynamic"
-
-    def stage(table: StagedTable) -> Any:
-        overwrites = table.exists and mode == "overwrite"
-        if overwrites and ("replacewhere" in chosen or (is_dynamic and _is_partitioned(session, name))):
-            raise ValueError(
-                f"Without Delta, saveAsTable would replace all of {name}, not a part of it. "
-                "To replace partitions, use insertInto with partitionOverwriteMode set to dynamic."
-            )
-        if "path" in chosen:
-            return NotImplemented
-        if table.can_be_replaced and (overwrites or not table.exists):
-            return table.replace(write)
-        return table.change(write) if table.folder and mode == "append" else NotImplemented
-
-    warehouse.write(session, name, stage, lambda: write(name))
-
-
-def _is_partitioned(session: Any, name: str) -> bool:
-    return any(
-        column.isPartition() for column in session._jsparkSession.catalog().listColumns(name).collect()
-    )
+def _note_table(warehouse: Warehouse, call: partial, /, df: Any, table: str) -> None:
+    call(df, table)
+    choices(call.args[0])["table"] = table

@@ -45,5 +45,9 @@ def parts(name: str) -> list[str]:
     return [part.strip("`").lower() for part in re.findall(PART, name)]
 
 
+def literal(text: str) -> str:
+    return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
+
+
 def quoted(*names: str) -> str:
     return ".".join("`" + name.replace("`", "``") + "`" for name in names)

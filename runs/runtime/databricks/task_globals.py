@@ -115,18 +115,29 @@ class _SparkFinder:
     """Adapts pyspark as it is imported, so that a task without it pays nothing."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        spec: Any = PathFinder.find_spec(name, path) if name == "pyspark.sql" else None
+        spec: Any = PathFinder.find_spec(name, path) if name in ("pyspark.sql", "delta.tables") else None
         if spec:
             execute = spec.loader.exec_module
 
             def exec_module(module: ModuleType) -> None:
-                from . import spark
+                from . import delta_tables, spark
 
                 execute(module)
-                spark.adapt(module)
+                (spark if name == "pyspark.sql" else delta_tables).adapt(module)
 
             spec.loader.exec_module = exec_module
         return spec
+
+
+class _MissingDeltaFinder:
+    """Comes last, to say what to do when no other finder has `delta`."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        # Libraries ask `importlib.util.find_spec` whether a package is there, and expect no error.
+        if name == "delta" and sys._getframe(2).f_globals["__name__"] != "importlib.util":
+            from .delta_tables import INSTEAD
+
+            raise ModuleNotFoundError(f"No module named 'delta'. {INSTEAD}", name=name)
 
 
 def provide() -> None:
@@ -135,6 +146,7 @@ def provide() -> None:
     _module("databricks.sdk.runtime", __all__=list(GLOBALS), **GLOBALS)
     _module("pyspark.dbutils", DBUtils=lambda spark=None: dbutils)
     sys.meta_path[:0] = [_DatabricksFinder(), _SparkFinder()]
+    sys.meta_path.append(_MissingDeltaFinder())
 
 
 def _module(name: str, **contents: Any) -> None:

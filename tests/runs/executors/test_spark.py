@@ -137,9 +137,9 @@ UNITY = source_notebook(
     spark.createDataFrame([("c", 3)]).write.insertInto("main.shop.days")
     assert rows("days") == [("B", 2), ("a", 1), ("c", 3)]
     assert sql("SELECT * FROM main.shop.stock, main.shop.days").count() == 6
-    assert "needs Delta" in refused(lambda: spark.range(1).write.saveAsTable("days", mode="append"))
+    assert "has no column id" in refused(lambda: spark.range(1).write.saveAsTable("days", mode="append"))
     assert "needs Delta" in refused(lambda: sql("SELECT * FROM days VERSION AS OF 0"))
-    assert "needs delta-spark" in refused(lambda: table("days").write.format("delta").save("/Volumes/d"))
+    assert "needs delta-spark" in refused(lambda: sql("SELECT * FROM delta.`/Volumes/d`"))
     assert "needs Databricks" in refused(lambda: sql("DESCRIBE HISTORY days"))
 
     def copy_new_rows():
@@ -167,6 +167,128 @@ UNITY = source_notebook(
     print("left", rows("days"))
     """,
 )
+ROWS = """
+import os
+from pyspark.sql import functions as F
+spark.conf.set("spark.sql.shuffle.partitions", 2)
+def frame(*rows, columns="day int, shop string"):
+    return spark.createDataFrame(list(rows), columns).coalesce(1)
+def rows(found):
+    return sorted(map(tuple, found.collect()), key=str)
+broken = spark.range(2, numPartitions=2).selectExpr(
+    "9 AS day", "if(id = 1, raise_error('bad row'), 'x') AS shop"
+)
+wider = frame((2.5, "w", 3), columns="tip double, SHOP string, day int")
+"""
+WRITE_TO = """
+%run ./refused
+%run ./rows
+assert "TABLE_OR_VIEW_NOT_FOUND" in refused(frame((1, "a")).writeTo("sales").append)
+assert "TABLE_OR_VIEW_NOT_FOUND" in refused(frame((1, "a")).writeTo("sales").replace)
+frame((0, "old")).writeTo("main.shop.sales").createOrReplace()
+sql("USE shop")
+new = frame((1, "a")).writeTo("main.shop.sales").using("delta").tableProperty("owner's", "us")
+new.partitionedBy(F.col("day")).createOrReplace()
+assert "ALREADY_EXISTS" in refused(new.create)
+assert "needs Delta" in refused(new.overwritePartitions)
+assert "withColumn" in refused(new.partitionedBy(F.days("day")).createOrReplace)
+frame((2, "b")).writeTo("sales").append()
+assert "bad row" in refused(broken.writeTo("sales").append)
+assert "bad row" in refused(broken.writeTo("sales").createOrReplace)
+
+assert "mergeSchema" in refused(wider.writeTo("sales").append)
+merging = broken.withColumn("lost", F.lit(1)).write.option("mergeSchema", True)
+assert "bad row" in refused(lambda: merging.saveAsTable("sales", mode="append"))
+wider.write.format("delta").mode("append").option("mergeSchema", "true").saveAsTable("sales")
+frame((4,), columns="day int").write.mode("append").saveAsTable("sales")
+ALL = [("a", None, 1), ("b", None, 2), ("w", 2.5, 3), (None, None, 4)]
+assert rows(table("sales")) == ALL
+assert ("owner's", "us") in rows(sql("SHOW TBLPROPERTIES sales"))
+
+table("sales").createOrReplaceTempView("sales")
+assert "bad row" in refused(lambda: broken.write.saveAsTable("sales", mode="overwrite"))
+folder = os.environ["HEADRACE_VOLUMES_ROOT"] + "/own"
+frame((1, "a")).write.parquet(folder)
+sql(f"CREATE TABLE own USING parquet LOCATION '{folder}'")
+for statement in (
+    "INSERT INTO sales VALUES ('', 0, 0)",
+    "INSERT OVERWRITE own VALUES (0, '')",
+    f"CREATE TABLE other USING parquet LOCATION '{folder}2' AS SELECT 1 AS a",
+    f"INSERT OVERWRITE DIRECTORY '{folder}' USING parquet SELECT 1",
+    "FROM own INSERT INTO shop.sales SELECT shop, 0, day INSERT INTO shop.sales SELECT shop, 1, day",
+    "BEGIN INSERT OVERWRITE shop.sales VALUES ('', 0, 0); END",
+    "EXECUTE IMMEDIATE 'TRUNCATE TABLE shop.sales'",
+):
+    assert "half" in refused(lambda: sql(statement)), statement
+spark.catalog.dropTempView("sales")
+for mode in ("append", "overwrite"):
+    assert "location of its own" in refused(lambda: wider.write.saveAsTable("own", mode=mode))
+assert "location of its own" in refused(lambda: wider.write.option("path", folder).saveAsTable("other"))
+part = table("sales").limit(1).write.option("partitionOverwriteMode", "dynamic")
+assert "ignores the option" in refused(lambda: part.insertInto("sales", overwrite=True))
+assert "needs Delta" in refused(lambda: spark.read.option("readChangeFeed", True).table("sales"))
+spark.conf.set("spark.databricks.delta.schema.autoMerge.enabled", True)
+merge = "MERGE INTO sales USING (SELECT *, 1 AS more FROM sales) ON false WHEN NOT MATCHED THEN INSERT *"
+assert "cannot add more" in refused(lambda: sql(merge))
+assert rows(table("sales")) == ALL and rows(table("own")) == [(1, "a")]
+
+def nested(*fields):
+    return spark.range(1).select(F.struct(*(F.lit(each).alias(each) for each in fields)).alias("s"))
+nested("a", "b").writeTo("nested").create()
+nested("b", "a").writeTo("nested").append()
+assert refused(nested("a", "b", "c").writeTo("nested").append)
+assert rows(table("nested").select("s.*")) == [("a", "b")] * 2
+sql("CREATE TABLE clustered (id INT, size INT DEFAULT 7) USING DELTA CLUSTER BY (id)")
+spark.range(1).writeTo("clustered").append()
+assert "whole numbers" in refused(sql("SELECT 0.5 AS id").writeTo("clustered").append)
+assert rows(table("clustered")) == [(0, 7)]
+assert "needs delta-spark" in refused(lambda: sql(f"CREATE TABLE there USING DELTA LOCATION '{folder}'"))
+sql("SET name = nested")
+sql("INSERT OVERWRITE ${name} SELECT * FROM nested LIMIT 1")
+assert table("nested").count() == 1
+
+sql("USE default")
+sql("DROP SCHEMA shop CASCADE")
+print("left", spark.catalog.tableExists("shop.sales"), rows(spark.read.parquet(folder)))
+"""
+PATHS = """
+%run ./refused
+%run ./rows
+def delta(found, mode="append", **options):
+    return lambda: found.write.format("delta").mode(mode).options(**options).save("/mnt/lake/sales")
+def load(**options):
+    return spark.read.format("delta").options(**options).load("dbfs:/mnt/lake/sales")
+
+assert "bad row" in refused(delta(broken)) and "PATH_NOT_FOUND" in refused(load)
+frame((1, "a")).write.format("delta").partitionBy("day").save("/mnt/lake/sales")
+assert "ALREADY_EXISTS" in refused(delta(frame((1, "a")), "error"))
+from concurrent.futures import ThreadPoolExecutor
+list(ThreadPoolExecutor().map(lambda shop: delta(frame((2, shop)))(), "bc"))
+assert "bad row" in refused(delta(broken)) and "bad row" in refused(delta(broken, "overwrite"))
+assert "mergeSchema" in refused(delta(wider))
+assert "is int, not string" in refused(delta(frame(("1",), columns="day string")))
+assert "not a part of it" in refused(delta(wider, "overwrite", replaceWhere="day = 3"))
+assert "needs Delta" in refused(lambda: load(versionAsOf=0))
+delta(wider, mergeSchema=True)()
+assert rows(load()) == [(1, "a", None), (2, "b", None), (2, "c", None), (3, "w", 2.5)]
+delta(frame((2, "B")), "overwrite", partitionOverwriteMode="dynamic")()
+delta(load().where("day > 1"), "overwrite")()
+assert rows(spark.read.load("dbfs:/mnt/lake/sales")) == [(2, "B", None), (3, "w", 2.5)]
+assert [each.name for each in dbutils.fs.ls("/mnt/lake")] == ["sales/"]
+dbutils.fs.mkdirs("/mnt/lake/sales/_delta_log")
+assert "real Delta table" in refused(load) and "real Delta table" in refused(delta(wider, "overwrite"))
+
+frame((1, "a")).write.csv("/Volumes/out", "overwrite", header=True, sep=";")
+frame((2, "b")).write.format("csv").options(path="/Volumes/out", header=True, sep=";").save(mode="append")
+assert "ALREADY_EXISTS" in refused(lambda: frame((3, "c")).write.csv("/Volumes/out"))
+assert "bad row" in refused(lambda: broken.write.mode("overwrite").csv("/Volumes/out"))
+assert rows(spark.read.csv("/Volumes/out", header=True, sep=";")) == [("1", "a"), ("2", "b")]
+assert spark.read.format("text").option("path", "/Volumes/out").load().count() == 4
+frame((1, "a"), (2, "b")).write.partitionBy("day").parquet("days")
+part = frame((2, "B")).write.option("partitionOverwriteMode", "dynamic")
+part.parquet("days", mode="overwrite", partitionBy="day")
+print("left", rows(spark.read.parquet("days")))
+"""
 
 
 def on_spark(key, path, *after, **parameters):
@@ -206,3 +328,15 @@ def test_a_failed_overwrite_keeps_the_table_and_a_session_sees_what_another_chan
 def test_three_part_names_merge_and_streams_work_and_the_rest_of_delta_is_refused_by_name(engine):
     run = succeeded(flow(on_spark("unity", "unity"), files={"unity.py": UNITY, "refused.py": REFUSED}))
     assert "left []" in log(row(run, "unity"))
+
+
+def test_write_to_and_merge_schema_work_and_writes_that_could_be_half_done_are_refused(engine):
+    files = {"tables.py": WRITE_TO, "refused.py": REFUSED, "rows.py": ROWS}
+    run = succeeded(flow(on_spark("tables", "tables"), files=files))
+    assert "left False [(1, 'a')]" in log(row(run, "tables"))
+
+
+def test_delta_and_files_at_a_path_are_written_whole_or_not_at_all(engine):
+    files = {"paths.py": PATHS, "refused.py": REFUSED, "rows.py": ROWS}
+    run = succeeded(flow(on_spark("paths", "paths"), files=files, owner=person("confined", creates=True)))
+    assert "left [('B', 2), ('a', 1)]" in log(row(run, "paths"))
