@@ -1,7 +1,7 @@
 """What a script gets in place of a connection or a Snowpark session."""
 
 from collections.abc import Callable
-from typing import Any, NoReturn, Self
+from typing import Any, ClassVar, NoReturn, Self
 
 from headrace._api.placeholders import Placeholder
 from headrace._readers.snowflake_script.account import UNKNOWN_PATH, Account
@@ -40,10 +40,12 @@ for _name in (*_OPERATORS, *(f"r{each}" for each in _OPERATORS), *_COMPARISONS, 
 class Session:
     """It is also its own builder, connection and cursor."""
 
+    builder: ClassVar["Session"]
+
     def __init__(self, account: Account) -> None:
         self._account = account
         self._current: dict[str, str] = {}
-        self.builder = self.connection = self
+        self.connection = self
 
     def __getattr__(self, name: str) -> Any:
         return self._current.get(name) or Unanswered()

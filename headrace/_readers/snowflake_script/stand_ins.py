@@ -30,6 +30,7 @@ def install(account: Account) -> dict[str, Any]:
     core, connector = import_module("snowflake.core"), import_module("snowflake.connector")
     sys.addaudithook(refuse_the_network)
     session = Session(account)
+    Session.builder = session
     sys.meta_path.insert(0, _Snowpark(session))
     for name in [name for name in sys.modules if name.startswith("snowflake.snowpark")]:
         del sys.modules[name]
@@ -96,7 +97,7 @@ class _Snowpark:
 
     def __init__(self, session: Any) -> None:
         self.names = {
-            "Session": type("Session", (), {"builder": session}),
+            "Session": Session,
             "get_active_session": lambda: session,
         }
 

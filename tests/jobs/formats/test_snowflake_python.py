@@ -179,6 +179,16 @@ root.databases["d"].schemas["s"].tasks.create(Task("t", "select 1"))
     assert list(loaded(script(text)).choose().job.by_key) == ["t"]
 
 
+def test_every_session_is_an_instance_of_snowparks_class(script):
+    text = """
+from snowflake.snowpark import Session, context
+for n, each in enumerate([session, Session.builder.create(), context.get_active_session(), "text"]):
+    if isinstance(each, Session):
+        root.databases["d"].schemas["s"].tasks.create(Task(f"t{n}", "select 1", predecessors=["t0"][:n]))
+"""
+    assert list(loaded(script(text)).choose().job.by_key) == ["t0", "t1", "t2"]
+
+
 def test_nothing_connects(script):
     with socket.create_server(("127.0.0.1", 0)) as server:
         text = f"import socket; socket.socket().connect({server.getsockname()})"
