@@ -59,6 +59,8 @@ class Graph:
         self.just_closed: Node | None = None
         #: By id, each object of a library whose attributes the body has read, with the file and line.
         self.reached: dict[int, tuple[object, tuple[str, int]]] = {}
+        #: Likewise each object that a library has made for the body.
+        self.made: dict[int, tuple[object, tuple[str, int]]] = {}
         self._by_key: dict[str, Node | None] = {}
         self._uses: dict[str, int] = {}
 

@@ -10,11 +10,18 @@ from pathlib import Path, PurePath, PurePosixPath
 from types import FrameType, FunctionType, GeneratorType
 from typing import Any
 
-from headrace._api.graph import Graph
+from headrace._api.graph import Graph, building
 from headrace._api.guards import any_is_unknown, checking, handed, known, lazily, opened, shown
-from headrace._api.libraries import CARRIERS, belongs_to_a_library, is_watched, module_of, only_passes_on
+from headrace._api.libraries import (
+    CARRIERS,
+    belongs_to_a_library,
+    is_watched,
+    kept_by,
+    module_of,
+    only_passes_on,
+)
 from headrace._api.placeholders import Comparison, FlowError, Placeholder
-from headrace._api.unknowns import REFERENCE, in_text
+from headrace._api.unknowns import REFERENCE, holds, in_text
 
 #: In a template, a field that would cut, pad or quote its text.
 _STYLED_PERCENT = re.compile(r"%(\([^)]*\))?([-#0 +*.\d]+s|[-#0 +*.\d]*[ra])")
@@ -46,6 +53,8 @@ def made(result: Any) -> Any:
     if not _in_a_library or (frame := sys._getframe(1)) not in _in_a_library:
         return result
     _in_a_library.remove(frame)
+    if (graph := building.get()) and belongs_to_a_library(result) and not holds(result):
+        graph.made.setdefault(id(result), (result, (frame.f_code.co_filename, frame.f_lineno)))
     # An iterator such as that of `filter` calls back later.
     return result if type(result) is GeneratorType else lazily(known, result)
 
@@ -194,11 +203,18 @@ def check_reached(graph: Graph) -> None:
     """A list or a dict does not tell whose it is, so those of libraries are checked when a body ends."""
     for owner, place in graph.reached.values():
         attributes = getattr(owner, "__dict__", {})
-        try:
-            _stored(owner, [each for name, each in attributes.items() if not name.startswith("__")])
-        except FlowError as error:
-            error.place = place
-            raise
+        _check_held(owner, [each for name, each in attributes.items() if not name.startswith("__")], place)
+    seen: set[int] = set()
+    for owner, place in graph.made.values():  # It may have kept one that the body has filled since.
+        _check_held(owner, list(kept_by(owner, seen)), place)
+
+
+def _check_held(owner: object, values: list[object], place: tuple[str, int]) -> None:
+    try:
+        _stored(owner, values)
+    except FlowError as error:
+        error.place = place
+        raise
 
 
 def _stored(owner: Any, value: Any) -> Any:

@@ -1,10 +1,12 @@
 """Tells the code that guards watch from a library's, which may not be handed what is not known yet."""
 
+import gc
 import sys
-from types import FunctionType, MethodType, ModuleType
+from collections.abc import Iterator
+from types import FrameType, FunctionType, MethodType, ModuleType
 from typing import Any, get_origin
 
-from headrace._api.unknowns import guarded_modules
+from headrace._api.unknowns import guarded_modules, holds
 
 #: The only functions of Python's own that may be given what is not known, since they just hold or join it.
 #: With each is how many of its first arguments it looks into, and so takes no such text for.
@@ -75,6 +77,22 @@ def belongs_to_a_library(value: object) -> bool:
         return not _is_watched_module(getattr(value, "__name__", ""))
     cls: Any = value if issubclass(type(value), type) else type(value)
     return not _may_hold(cls)
+
+
+def kept_by(owner: object, seen: set[int]) -> Iterator[object]:
+    """What a library's object has at any depth, short of modules, classes and the project's code."""
+    waiting = [owner]
+    while waiting:
+        kind = type(each := waiting.pop())
+        if id(each) in seen or issubclass(kind, ModuleType | type | FrameType):
+            continue
+        seen.add(id(each))
+        if type(each) is FunctionType:
+            waiting += () if is_watched(each) else each.__closure__ or ()
+        elif holds(each) or belongs_to_a_library(each):
+            waiting += gc.get_referents(each)
+        if not holds(each):
+            yield each
 
 
 def only_passes_on(module: str) -> bool:

@@ -45,7 +45,7 @@ def unknowns(value: object, *, bare: bool = True) -> Iterator[str]:
             yield f"text that holds {source._what}"
         elif issubclass(kind, Placeholder | Comparison):
             yield from [getattr(each, "_what", "a comparison")] * bare
-        elif _holds(each) and id(each) not in seen:
+        elif holds(each) and id(each) not in seen:
             seen.add(id(each))
             waiting += gc.get_referents(each)  # its items and attributes, without running any of its code
 
@@ -55,7 +55,7 @@ def is_plain_iterator(value: Any) -> bool:
     return type(value).__module__ in _MAKE_ITERATORS and hasattr(type(value), "__next__")
 
 
-def _holds(value: Any) -> bool:
+def holds(value: Any) -> bool:
     """Whether it is a container, an iterator, a class of the project or an object of one."""
     cls = value if issubclass(type(value), type) else type(value)
     is_own = getattr(cls, "__module__", None) in guarded_modules

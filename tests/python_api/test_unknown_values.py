@@ -33,6 +33,7 @@ text
 [iter([text]).__next__(), (each for each in [text]).send(None), itertools.chain([text]).__next__()]
 [sorted(name for name in {"b": text, "a": day}), max(iter({"a": text})), "a" in iter({"a": text})]
 [installed.month_of(iter(["a"]).__next__), installed.first(items=(name for name in {"a": text}))]
+helper.reusing(text)
 "{text}".format(**{"text": locals()["text"]})
 [limit is helper.ABSENT, "{{name}}".upper(), re.sub("a", "b", "banana")[:3], 7 % 4, 1 < 2 < 3]
 """.strip().splitlines()
@@ -115,6 +116,9 @@ installed.filled(lambda found: found.update(day=text))
 helper.filling(text, early=False)
 helper.filling(text, early=True)
 helper.declaring(text)
+helper.lending(installed.Lazy, text)
+helper.lending(installed.nested, text)
+helper.lending(installed.closure, text)
 helper.Encoder().encode(object())
 helper.Month(text)
 helper.Name(text)
@@ -169,7 +173,7 @@ installed.compact(text)
 """.strip().splitlines()
 
 HELPER = """
-import contextlib, enum, functools, json, os, typing
+import collections, contextlib, enum, functools, json, os, typing
 import installed, pydantic
 from headrace import if_, ref
 ABSENT = object()
@@ -240,6 +244,14 @@ def filling(text, early):
         found["day"] = text
         if early: return
     return installed.filled(fill)
+def lending(make, text):
+    kept = make(items := [])
+    items.append(text)
+    return kept()
+def reusing(text):
+    copied, parsed, queue = installed.Lazy(list(items := ["a"])), json.loads("[]"), collections.deque()
+    for each in (items, parsed, queue): each.append(text)
+    return [copied(), items, parsed, list(queue)]
 def declaring(text):
     class Options: day = text
     return installed.filled(Options)
@@ -259,6 +271,15 @@ def filled(fill):
     fill(found := {})
     return found["day"][:7]
 def cutting(function): return functools.wraps(function)(lambda text: function(text[:7]))
+class Lazy:
+    __slots__ = ["items"]
+    def __init__(self, items): self.items = items
+    def __call__(self): return self.items[0][:7]
+def nested(items): return Outer(Lazy(items))
+class Outer:
+    def __init__(self, inner): self.parts = [inner]
+    def __call__(self): return self.parts[0]()
+def closure(items): return lambda: items[0][:7]
 class Month:
     def __init__(self, text): self.text = text[:7]
     def __add__(self, text): return text[:7]
