@@ -124,6 +124,15 @@ def field_kind(kind: Any, name: str) -> Any:
     return annotations_of(kind).get(name, Any) if isinstance(kind, type) else Any
 
 
+def tuple_items(kind: Any) -> list[tuple[str, Any]]:
+    """The name and the annotation of each item of a tuple. Empty unless the annotation tells how many."""
+    kind = without_none(kind)
+    if _is(kind, tuple) and hasattr(kind, "_fields"):
+        return [(name, field_kind(kind, name)) for name in kind._fields]
+    parts = get_args(kind) if get_origin(kind) is tuple else ()
+    return [] if ... in parts else [(str(index), each) for index, each in enumerate(parts)]
+
+
 def _is(kind: Any, cls: type) -> bool:
     return isinstance(kind, type) and issubclass(kind, cls)
 

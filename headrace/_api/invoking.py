@@ -5,7 +5,14 @@ from collections.abc import Callable, Iterable, Mapping
 from types import NoneType
 from typing import Any
 
-from headrace._api.annotations import annotations_of, converted, may_be_none, members, parameter_type
+from headrace._api.annotations import (
+    annotations_of,
+    converted,
+    may_be_none,
+    members,
+    parameter_type,
+    tuple_items,
+)
 from headrace._api.decorators import Task
 from headrace._api.packing import packed, restored
 from headrace._api.placeholders import FlowError
@@ -37,7 +44,8 @@ def invoke(
         result = asyncio.run(result)
     if result is None and members(kinds.get("return", Any)) == [NoneType]:
         return {}
-    return {RETURN_VALUE: packed(result), **{name: packed(_field(result, name)) for name in fields}}
+    picked = {name: packed(_field(result, name, kinds.get("return", Any))) for name in fields}
+    return {RETURN_VALUE: packed(result), **picked}
 
 
 def unfit(name: str, error: ValueError) -> FlowError:
@@ -58,7 +66,11 @@ def _read(value: Any, kind: Any) -> Any:
     return parameter_types.read(wanted, text)
 
 
-def _field(result: Any, name: str) -> Any:
+def _field(result: Any, name: str, kind: Any) -> Any:
+    if name in (names := [each for each, _ in tuple_items(kind)]):
+        if not isinstance(result, tuple | list) or len(result) != len(names):
+            raise FlowError(f"This task's result is not the tuple of {len(names)} that its annotation says.")
+        return result[names.index(name)]
     try:
         return result[name] if isinstance(result, Mapping) else getattr(result, name)
     except (KeyError, AttributeError):

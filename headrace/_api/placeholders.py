@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _IF = "Python's `if` cannot test {}. Write `with if_(...):` and `with else_():`, and nest them for `and`."
 _FOR = (
     "Python cannot loop over or unpack {}. Write `some_task.map(items)`, or pass it whole to a task. "
-    "For several results, return a dataclass and use its fields."
+    "For several results, annotate them as in `tuple[int, str]`, or return a dataclass."
 )
 _COMPUTE = "A flow's body cannot compute with {}. Do that in a task, or put it in an f-string."
 
@@ -115,7 +115,8 @@ class Placeholder:
     __gt__, __ge__ = _comparing("GREATER_THAN"), _comparing("GREATER_THAN_OR_EQUAL")
     __lt__, __le__ = _comparing("LESS_THAN"), _comparing("LESS_THAN_OR_EQUAL")
     __bool__ = _refusing(_IF)
-    __iter__ = __index__ = _refusing(_FOR)
+    __iter__: Callable[..., Iterator[Any]] = _refusing(_FOR)
+    __index__ = _refusing(_FOR)
     __len__ = _refusing("`len` cannot count {}. Write `length(items)`, which headrace exports.")
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = _refusing(_COMPUTE)
     __rtruediv__ = __floordiv__ = __mod__ = __neg__ = __and__ = __or__ = __invert__ = _refusing(_COMPUTE)
@@ -130,16 +131,29 @@ class Result(Placeholder):
     """What a function will return. It can also set each field that the flow picks as a task value."""
 
     def _field(self, name: object) -> Placeholder:
-        from headrace._api.annotations import field_kind
+        from headrace._api.annotations import field_kind, tuple_items
 
         assert self._node
+        if type(name) is int and -len(items := tuple_items(self._kind)) <= name < len(items):
+            return self._picked(*items[name])
         if self._node.inner or not isinstance(name, str) or not re.fullmatch(r"[\w-]+", name):
             return super()._field(name)
         self._require_field(name)
+        return self._picked(name, field_kind(self._kind, name))
+
+    def __iter__(self) -> Iterator[Placeholder]:
+        from headrace._api.annotations import tuple_items
+
+        if not (items := tuple_items(self._kind)):
+            super().__iter__()
+        return iter([self._picked(*each) for each in items])
+
+    def _picked(self, name: str, kind: object) -> Placeholder:
+        assert self._node
         fields = self._node.settings["function_task"].setdefault("fields", [])
         fields += [name] * (name not in fields)
         path = f"tasks.{self._node.key}.values.{name}"
-        return Placeholder(path, f"'{name}' of {self._what}", field_kind(self._kind, name), self._node)
+        return Placeholder(path, f"'{name}' of {self._what}", kind, self._node)
 
     def _require_field(self, name: str) -> None:
         from difflib import get_close_matches

@@ -227,3 +227,60 @@ def test_a_table_passes_between_a_non_admin_s_functions(engine, loaded):
     """)
     run = ended(start(deployed(project, person("analyst", creates=True))))
     assert states(run)["three"] == "SUCCEEDED", printed(run)
+
+
+def test_a_tuple_is_unpacked_if_its_annotation_tells_its_length(engine, loaded):
+    project = loaded("""
+        from typing import NamedTuple
+
+        class Span(NamedTuple):
+            first: date
+            days: int
+
+        @task
+        def split(*extra: int) -> tuple[int, Path]:
+            return 3, Path("a"), *extra
+
+        @task
+        def span() -> Span:
+            return Span(date(2026, 1, 31), 7)
+
+        @task
+        def show(*given) -> None:
+            print(*map(repr, given))
+
+        @flow
+        def unpacking():
+            rows, path = split()
+            first, _ = found = span()
+            with if_(rows > 2):
+                show(rows, path, first, found[-1])
+            split.options(task_key="longer")(4)[0]
+    """)
+    run = ended(start(deployed(project)))
+    assert log(row(run, "show")) == "3 PosixPath('a') datetime.date(2026, 1, 31) 7\n"
+    assert "not the tuple of 2" in row(run, "longer").attempt.error
+
+
+def test_a_map_over_nothing_gives_an_empty_list(engine, loaded):
+    project = loaded("""
+        @task
+        def find() -> list[int]:
+            return []
+
+        @task
+        def double(n: int) -> int:
+            return 2 * n
+
+        @task(run_if="ALL_DONE")
+        def show(doubled: list[int], maybe: list[int] | None, left_out: list[int] | None) -> None:
+            print(doubled, maybe, left_out)
+
+        @flow
+        def quiet_day():
+            doubled = double.map(files := find())
+            with if_(files):
+                left_out = double.map(files)
+            show(doubled, double.map(doubled), left_out)
+    """)
+    assert log(row(ended(start(deployed(project))), "show")) == "[] [] None\n"
