@@ -25,8 +25,8 @@ class Step(Placeholder):
         return self._part(f"values.`{name}`" if "." in str(name) else f"values.{name}")
 
     @property
-    def rows(self) -> list[dict[str, str]]:
-        """The last result of a SQL task."""
+    def rows(self) -> list[dict[str, Any]]:
+        """The last result of a SQL task. Its cells are text, or None for NULL."""
         return self._part("output.rows", list[dict[str, str]])
 
     def first_row(self, column: str) -> Any:

@@ -164,7 +164,9 @@ def _as_data(key: str, stub: Stub, store: Store) -> dict[str, Any]:
         raise FlowError(f"The stub of '{key}' must be a Stub, such as Stub(returns=...) or Stub(values=...).")
     data: dict[str, Any] = {"values": store.encode(dict(stub.values)), "fails": stub.fails}
     if stub.rows is not None:
-        data["rows"] = [{name: as_text(cell) for name, cell in row.items()} for row in stub.rows]
+        data["rows"] = [
+            {name: None if cell is None else as_text(cell) for name, cell in row.items()} for row in stub.rows
+        ]
     if stub.returns is not _NOTHING:
         data["returns"] = store.encode(packed(stub.returns))
     return data

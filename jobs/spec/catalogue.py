@@ -48,7 +48,7 @@ class Facts(Protocol):
     def input(self) -> Any: ...
     def task(self, key: str) -> TaskFacts: ...
     def value(self, key: str, name: str) -> Any: ...
-    def rows(self, key: str, first_only: bool = False) -> list[dict[str, str]]: ...
+    def rows(self, key: str, first_only: bool = False) -> list[dict[str, str | None]]: ...
     def secret(self, scope: str, key: str) -> str: ...
 
 
@@ -109,7 +109,7 @@ def _field(item: Any, name: str) -> Any:
     return item[name]
 
 
-def _first_row(facts: Facts, key: str) -> dict[str, str]:
+def _first_row(facts: Facts, key: str) -> dict[str, str | None]:
     return _present(next(iter(facts.rows(key, first_only=True)), None), f"'{key}' returned no rows.")
 
 
@@ -229,8 +229,6 @@ def look_up(facts: Facts, reference: Reference) -> str:
     if reference.counts and not entry.may_be_list:
         raise Unresolvable("len counts the items of a list, and this is never one.")
     value = entry.get(facts, *arguments)
-    if facts.job.written_in and (taker := facts.job.by_key.get(facts.own_key)):
-        require_text(taker, reference, value)
     if entry.is_time:
         try:
             at = value + reference.shift if reference.shift else value
@@ -241,6 +239,8 @@ def look_up(facts: Facts, reference: Reference) -> str:
             )
         except (OverflowError, ValueError):
             raise Unresolvable("the date is out of range.") from None
+    elif facts.job.written_in and (taker := facts.job.by_key.get(facts.own_key)):
+        require_text(taker, reference, value)
     return as_text(_length(value) if reference.counts else value)
 
 

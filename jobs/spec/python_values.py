@@ -22,7 +22,7 @@ def require_text(taker: Task, reference: Reference, value: Any) -> None:
 
 def _fault_in(value: Any) -> str | None:
     if value is None:
-        return 'it is None or NaN. Have a task return "" in its place.'
+        return 'it is None, NaN or NULL. Have the task that gives it return "" in its place.'
     for _, part in stored_in(value):
         return (
             f"it has a value of the type {part[TAG]}. Have a task write that to a file, and return its path."

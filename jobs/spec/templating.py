@@ -110,8 +110,9 @@ def _resolve_command(command: str, lookup: Lookup) -> str:
 
 
 def _resolve_unless_read(body: Body, text: str, lookup: Lookup) -> str:
-    reference = sole_reference(text)
-    return text if reference and body.reads_itself(reference) else substitute(text, lookup)
+    if not (reference := sole_reference(text)):
+        return substitute(text, lookup)
+    return text if body.reads_itself(reference) else substitute(body.picks_from(reference) or text, lookup)
 
 
 def _resolver(body: Body, field: str) -> Callable[..., str]:

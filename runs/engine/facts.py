@@ -148,8 +148,6 @@ class RunFacts:
         if is_set:
             return value
         task = self._row(key)
-        if key in self.job.loop_of and task.state is TaskState.SUCCEEDED and not task.detail.total:
-            return []
         if not task.attempt_id and key not in self.supplied_outputs:
             raise Unresolvable(f"'{key}' has not run in this run: it is {task.state.label}.")
         batch = self._batch(key)
@@ -163,21 +161,26 @@ class RunFacts:
 
         For the task inside a loop it is a part of the list, and the last is where the next part starts.
         """
-        if batch := self._batch(key):
+        if (batch := self._batch(key)) and batch.total:
             page = loop_values.page(batch, name, start)
             return page.is_set, self.vault.unseal(page.items), page.following
-        values = self._part(key, "values", name) or {}
-        return name in values, values.get(name), 0
+        if name in (values := self._part(key, "values", name) or {}):
+            return True, values[name], 0
+        loop = self._row(key)
+        if key in self.job.loop_of and loop.state is TaskState.SUCCEEDED and not loop.detail.total:
+            return True, [], 0
+        return False, None, 0
 
     def result(self, key: str) -> str | None:
         return self._part(key, "result")
 
-    def rows(self, key: str, first_only: bool = False) -> list[dict[str, str]]:
+    def rows(self, key: str, first_only: bool = False) -> list[dict[str, str | None]]:
+        """NULL is empty text, as in Databricks, and None in a flow that is written in Python."""
         if (result := self._part(key, "table")) is None:
             raise Unresolvable(f"'{key}' has returned no result in this run.")
         if result.get("truncated") and not first_only:
             raise Unresolvable(f"'{key}' returned more than the {len(result['rows']):,} rows that are kept.")
-        return _records(result)
+        return _records(result, None if self.job.written_in else "")
 
     def loop_output(self, key: str) -> dict[str, Any]:
         """The output of the task inside a loop, without any list that is past its limit."""
@@ -236,8 +239,8 @@ def _stored_output(attempt_id: int, _ended_at: datetime | None) -> Sealed | None
 _final_output = cached_up_to(mib=16)(_stored_output)
 
 
-def _records(result: dict[str, Any]) -> list[dict[str, str]]:
+def _records(result: dict[str, Any], null: str | None) -> list[dict[str, str | None]]:
     return [
-        {column: "" if cell is None else cell for column, cell in zip(result["columns"], row, strict=True)}
+        {column: null if cell is None else cell for column, cell in zip(result["columns"], row, strict=True)}
         for row in result["rows"]
     ]

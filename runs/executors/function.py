@@ -48,6 +48,10 @@ def _sources(job: Job, key: str, body: FunctionTask) -> Iterator[list[Any]]:
                 maker = job.loop_of.get(source, source) if giver.passes_objects else None
                 is_field = isinstance(giver, FunctionTask) and name in giver.fields
                 yield [path[1:], "value", source, name, is_optional, maker, is_field]
+            case (*_, column) if body.picks_from(reference):
+                yield [path[1:], "cell", column]
+            case ("tasks", _, "output", "rows" | "first_row") if not reference.counts:
+                yield [path[1:], "text", "json", None]
             case ("job", "parameters", name) if not reference.counts:
                 declared = next(each.type for each in job.parameters if each.name == name)
                 yield [path[1:], "text", declared, annotation]

@@ -15,7 +15,7 @@ from runs.operations.deploying import deploy
 from runs.operations.repairing import repair
 from tests.docs.pages import ROOT, TUTORIAL, blocks, save
 from tests.support.flows import ended, iteration_states, log, row, start, states, values
-from tests.support.people import person
+from tests.support.people import connection, person
 
 PYTHON, PEERS = ROOT / "docs/python.md", ROOT / "docs/airflow-and-prefect.md"
 
@@ -284,3 +284,40 @@ def test_a_map_over_nothing_gives_an_empty_list(engine, loaded):
             show(doubled, double.map(doubled), left_out)
     """)
     assert log(row(ended(start(deployed(project))), "show")) == "[] [] None\n"
+
+
+def test_a_querys_null_arrives_as_none_and_is_refused_as_text(engine, loaded):
+    connection("db", "sqlite://")
+    project = loaded("""
+        @dataclass
+        class Row:
+            n: int
+            gone: int | None
+            blank: str
+            word: str
+
+        @task
+        def show(*given) -> None:
+            print(given)
+
+        @task
+        def typed(n: int, gone: str | None, blank: str | None, word, rows: list[Row]) -> None:
+            print((n, gone, blank, word, rows))
+
+        @flow
+        def querying():
+            found = sql("query", "select 1 n, null gone, '' blank, 'null' word", connection="db")
+            cells = [found.first_row(name) for name in ("n", "gone", "blank", "word")]
+            show(cells, found.rows)
+            typed(*cells, found.rows)
+            show.options(task_key="row").map(found.rows)
+            show.options(task_key="misspelt")(found.first_row("m"))
+            shell("text", "true", env={"GONE": cells[1]})
+    """)
+    run = ended(start(deployed(project)))
+    cells = {"n": "1", "gone": None, "blank": "", "word": "null"}
+    assert log(row(run, "show")) == f"{(list(cells.values()), [cells])}\n"
+    assert log(row(run, "typed")) == "(1, None, '', 'null', [Row(n=1, gone=None, blank='', word='null')])\n"
+    assert f"{(cells,)}\n" in printed(run)
+    assert "the column 'm', and the query's are n, gone, blank, word" in row(run, "misspelt").attempt.error
+    assert "takes it as text, and it is None, NaN or NULL" in row(run, "text").attempt.error

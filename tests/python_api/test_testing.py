@@ -125,6 +125,16 @@ def test_a_yaml_flow_gets_only_the_rows_secrets_and_connections_of_its_own_test(
     assert run_flow("warehouse.yml", stubs=go | {"query": Stub(fails="Down.")}).state == "Failed"
 
 
+def test_a_stubbed_querys_none_is_null(project):
+    (project / "nulls.py").write_text(
+        "from headrace import flow, sql, task\n"
+        "@task\ndef take(rows): return rows\n"
+        "@flow\ndef nulls(): take(sql('query', 'select 1', connection='dw').rows)\n"
+    )
+    run = run_flow("nulls.py", stubs={"query": Stub(rows=[{"n": 7, "gone": None}])})
+    assert run["take"].result == [{"n": "7", "gone": None}]
+
+
 def test_a_run_that_waits_names_the_task_to_stub():
     with pytest.raises(TimeoutError, match="waits for: ask"):
         run_flow("warehouse.yml", stubs={"query": Stub()}, timeout=0.3)

@@ -142,6 +142,10 @@ class Body(Part):
         """Whether a text that is just this reference stays, as its process reads the value."""
         return False
 
+    def picks_from(self, reference: Reference) -> str | None:
+        """A reference to take the place of a text that is just this one, as its process picks the part."""
+        return None
+
     def may_lack(self, path: tuple[str | int, ...]) -> bool:
         """Whether it can do without the task value that the reference at this path names."""
         return False

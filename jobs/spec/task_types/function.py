@@ -4,7 +4,7 @@ from pathlib import PurePosixPath
 
 from headrace._shared.value_names import RETURN_VALUE
 from jobs.spec.base import JsonData, Text
-from jobs.spec.references import Reference
+from jobs.spec.references import Reference, spelt
 from jobs.spec.task_types.body import Body
 
 
@@ -47,6 +47,13 @@ class FunctionTask(Body):
     def reads_itself(self, reference: Reference) -> bool:
         is_value = len(reference.path) == 4 and reference.path[::2] == ("tasks", "values")
         return (is_value or reference.path == ("input",)) and not reference.counts
+
+    def picks_from(self, reference: Reference) -> str | None:
+        """By itself, a cell's text could not tell NULL."""
+        match reference.path:
+            case ("tasks", key, "output", "first_row", _) if not reference.counts:
+                return f"{{{{tasks.{spelt(key)}.output.first_row}}}}"
+        return None
 
     def may_lack(self, path: tuple[str | int, ...]) -> bool:
         return len(path) == 2 and path[1] in self.optional

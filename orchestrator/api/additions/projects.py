@@ -124,7 +124,9 @@ class RunFiles(ProjectJobs, WithCode, Overrides, AsScheduled):
     only: list[Text] = []
     stubs: dict[Text, ValueMap] = Field({}, description="Tasks that succeed at once, each with its values.")
     stub_results: TextMap = Field({}, description="The return values of stubbed tasks, for `when`.")
-    stub_rows: dict[Text, list[TextMap]] = Field({}, description="The rows of stubbed SQL tasks.")
+    stub_rows: dict[Text, list[dict[Text, Text | None]]] = Field(
+        {}, description="The rows of stubbed SQL tasks."
+    )
     stub_errors: TextMap = Field({}, description="The stubbed tasks that fail instead, each with its error.")
 
     def stub_output(self, key: str) -> dict[str, Any]:

@@ -79,13 +79,20 @@ def _arguments(request: LaunchRequest) -> dict[str, Any]:
             holder[last] = Arrival(_SOURCES[source](holder[last], *details))
         except ValueError as error:
             raise unfit(above[0] if above else last, error) from None
-        if source == "text" and details == ["string", None] and not above:
+        is_untyped = source == "cell" or (source == "text" and details == ["string", None])
+        if is_untyped and not above and holder[last].value is not None:
             holder[last] = Text(holder[last].value)
     return request["given"]
 
 
 def _text(text: str, type_name: str, annotation: list[Any] | None) -> Any:
     return from_text(text, type_name, annotation_from(annotation) if annotation else object)
+
+
+def _cell(first_row: str, column: str) -> str | None:
+    if column not in (cells := exact_json.loads(first_row)):
+        raise TaskError(f"It takes the column '{column}', and the query's are {', '.join(cells)}.")
+    return cells[column]
 
 
 def _item(_reference: str, maker: str | None, annotation: list[Any] | None) -> Any:
@@ -119,4 +126,4 @@ def _decoded(data: Any, maker: str | None) -> Any:
         raise TaskError(f"{error} {advice_to_rerun(maker)}") from None
 
 
-_SOURCES: dict[str, Callable[..., Any]] = {"text": _text, "input": _item, "value": _value}
+_SOURCES: dict[str, Callable[..., Any]] = {"text": _text, "cell": _cell, "input": _item, "value": _value}

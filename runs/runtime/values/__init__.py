@@ -36,7 +36,7 @@ def fetch(task_key: str, name: str) -> tuple[bool, Any]:
         has_more, part, following = worker.ask("get_value", task_key, name, following)
         is_set |= has_more
         value += part
-    return is_set or value == [], value  # A loop over no items gives an empty list, as in a reference.
+    return is_set, value
 
 
 def decode(data: Any, *, keeps_objects: bool = False) -> Any:
