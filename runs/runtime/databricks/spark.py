@@ -5,14 +5,13 @@ It applies to `spark`, and to a session that the code builds itself.
 
 import os
 import sys
-import tempfile
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
 from ..output.displays import display
 from ..volumes import local_path
-from . import spark_tables
+from . import spark_scratch, spark_tables
 from .spark_paths import FORMATS
 
 #: A session with one of these keeps its tables where its author says.
@@ -68,8 +67,8 @@ def _local_settings() -> dict[str, str]:
     return {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
-        # Java ignores TMPDIR, and a confined task cannot write to /tmp.
-        "spark.driver.defaultJavaOptions": f'"-Djava.io.tmpdir={tempfile.gettempdir()}"',
+        # Java would use /tmp whatever TMPDIR says, and a confined task cannot write there.
+        "spark.driver.defaultJavaOptions": f'"-Djava.io.tmpdir={spark_scratch.own_folder()}"',
     }
 
 
