@@ -117,17 +117,23 @@ def report(claim: Claim, report: Report) -> None:
 
 
 def finish(*endings: Ending) -> dict[int, Claim]:
-    """Ends attempts of one run and one worker, and decides their dependants.
+    """Ends attempts of one worker, and decides their dependants. Only on SQLite may their runs differ.
 
-    Returns, by slot number, the next attempt of each slot that has one in this run too. If the run has
-    ended, one slot may have an attempt of another.
+    Returns, by slot number, the next attempt of each slot that has one in the same run. If a run has
+    ended, one of its slots may have an attempt of another.
     """
+    by_run: dict[int, list[Ending]] = {}
+    for ending in endings:
+        by_run.setdefault(ending.claim.run.pk, []).append(ending)
     may_end_the_run = endings[0].claim.run.unended <= sum(not each.claim.task.loop_id for each in endings)
+    claims: dict[int, Claim] = {}
     with broker.holding_back() as wake_ups:
-        with sharing_a_commit() if may_end_the_run else nullcontext():
-            claims, free = _finish(endings)
+        with sharing_a_commit() if may_end_the_run or len(by_run) > 1 else nullcontext():
+            for of_a_run in by_run.values():
+                more, free = _finish(of_a_run)
+                claims |= more
         # Without this the slot would wake another for the work that it is about to claim itself.
-        if free and wake_ups and (claimed := claim(free)):
+        if free and not claims and wake_ups and (claimed := claim(free)):
             wake_ups[claimed.task.queue] -= 1
             return {free.number: claimed}
         return claims

@@ -68,10 +68,13 @@ def query(sql: str, params: Params = (), *, by_index: bool = False) -> list[tupl
 def read(*queries: Query) -> None:
     """Executes them in order, in one round trip. No two may have the same text."""
     database = transaction.get_connection()
-    by_index = any(each.by_index for each in queries)
-    if database.vendor != "postgresql" or (len(queries) == 1 and not by_index):
+    if database.vendor == "sqlite":
         for each in queries:
-            each.rows = _send(database, each.sql, [each.params]).fetchall()
+            each.rows = _in_sqlite(database, each.sql, [each.params])
+        return
+    by_index = any(each.by_index for each in queries)
+    if len(queries) == 1 and not by_index:
+        queries[0].rows = _send(database, queries[0].sql, [queries[0].params]).fetchall()
         return
     with together():
         if by_index:
@@ -84,7 +87,8 @@ def read(*queries: Query) -> None:
 def execute(sql: str, each: Sequence[Params]) -> None:
     """Once for each set of parameters."""
     if each:
-        _send(transaction.get_connection(), sql, each)
+        database = transaction.get_connection()
+        (_in_sqlite if database.vendor == "sqlite" else _send)(database, sql, each)
 
 
 @contextmanager
@@ -109,20 +113,31 @@ def together(*, commit: bool = False) -> Iterator[None]:
                 driver.cursor_for("COMMIT").execute("COMMIT")
 
 
-def _send(database: BaseDatabaseWrapper, sql: str, each: Sequence[Params]) -> Any:
-    """Returns the cursor. Django's own way to make one costs more than SQLite takes for most statements."""
+def _in_sqlite(database: BaseDatabaseWrapper, sql: str, each: Sequence[Params]) -> list[tuple[Any, ...]]:
+    """Django's cursor costs more than SQLite takes for most statements, so it is used only if watched."""
     if database.queries_logged:
-        cursor = database.cursor()
-    elif database.vendor == "postgresql":
-        driver = _driver(database)
-        with database.wrap_database_errors:
-            cursor = database.make_cursor(driver.cursor_for(sql))
-    else:
-        if database.connection is None:
-            database.ensure_connection()
-        with database.wrap_database_errors:
-            cursor = database.make_cursor(database.connection.cursor())
-        sql %= ("?",) * len(each[0])
+        return _executed(database.cursor(), sql, each).fetchall()
+    if database.connection is None:
+        database.ensure_connection()
+    database.validate_no_broken_transaction()
+    with database.wrap_database_errors:
+        cursor = database.connection.cursor()
+        if database.execute_wrappers:
+            cursor = database.make_cursor(cursor)
+        return _executed(cursor, sql % (("?",) * len(each[0])), each).fetchall()
+
+
+def _send(database: BaseDatabaseWrapper, sql: str, each: Sequence[Params]) -> Any:
+    """Sends it to PostgreSQL, and returns the cursor."""
+    if database.queries_logged:
+        return _executed(database.cursor(), sql, each)
+    driver = _driver(database)
+    with database.wrap_database_errors:
+        cursor = database.make_cursor(driver.cursor_for(sql))
+    return _executed(cursor, sql, each)
+
+
+def _executed(cursor: Any, sql: str, each: Sequence[Params]) -> Any:
     if len(each) == 1:
         cursor.execute(sql, each[0])
     else:

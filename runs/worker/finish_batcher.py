@@ -1,15 +1,17 @@
-"""Ends several attempts of a run in one transaction, when they would otherwise queue for its lock."""
+"""Ends several attempts in one transaction, when they would otherwise queue for the same lock."""
 
 import threading
 from concurrent.futures import Future
 from weakref import WeakValueDictionary
+
+from django.db import connection
 
 from runs.engine import claiming
 from runs.engine.claiming import Claim, Ending
 from runs.infra.outages import is_outage
 
 
-class _RunQueue:
+class _LockQueue:
     def __init__(self) -> None:
         self.turn = threading.Lock()
         self.waiting: list[tuple[Ending, Future[Claim | None]]] = []
@@ -20,13 +22,15 @@ class FinishBatcher:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._queues: WeakValueDictionary[int, _RunQueue] = WeakValueDictionary()
+        self._queues: WeakValueDictionary[int, _LockQueue] = WeakValueDictionary()
 
     def finish(self, ending: Ending) -> Claim | None:
         """Blocks until the ending is committed. Returns the slot's next attempt, if one was claimed."""
         result: Future[Claim | None] = Future()
+        # SQLite has one lock for all runs.
+        run_id = 0 if connection.vendor == "sqlite" else ending.claim.run.pk
         with self._lock:
-            queue = self._queues.setdefault(ending.claim.run.pk, _RunQueue())
+            queue = self._queues.setdefault(run_id, _LockQueue())
             queue.waiting.append((ending, result))
         with queue.turn:
             if not result.done():

@@ -12,6 +12,8 @@ GRACE_SECONDS = 5
 
 # From the worker. The numbers are the seconds that the task may take, and the seconds from TERM to KILL.
 BEGIN = b"b"
+#: In place of BEGIN while tasks come one at a time. A core is then free for the next process to rehearse.
+BEGIN_ALONE = b"l"
 STOP = b"s"
 #: Sent just before BEGIN for a task that has a limit, with its bytes.
 MEMORY_LIMIT = b"m"

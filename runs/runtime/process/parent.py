@@ -8,7 +8,7 @@ import resource
 import select
 import sys
 
-from . import descendants, hiding, messages, supervisor, task
+from . import descendants, hiding, messages, rehearsal, supervisor, task
 
 
 def main(
@@ -30,14 +30,17 @@ def main(
     # A child's garbage collector skips frozen objects, so their memory pages stay shared.
     gc.collect()
     gc.freeze()
-    # Each of these two calls returns only in a newly forked process.
+    # `_serve` and `serve` each return only in a newly forked process.
     connection = _serve(worker)
-    channel_fd = supervisor.Supervisor(connection, int(heartbeat_fd), float(lease_seconds)).serve()
+    above = supervisor.Supervisor(connection, int(heartbeat_fd), float(lease_seconds))
+    channel_fd = above.serve()
     # The worker raises this limit for itself, but a program that uses `select` fails past 1,024 files.
     # Supervisors keep the high one, which also bounds the descriptors that all of them have sent unread.
     resource.setrlimit(
         resource.RLIMIT_NOFILE, (int(open_files), resource.getrlimit(resource.RLIMIT_NOFILE)[1])
     )
+    if above.is_alone:
+        rehearsal.rehearse(channel_fd)
     task.run(channel_fd)
 
 

@@ -29,6 +29,8 @@ class Supervisor:
         self._oom_score = memory.OomScore()
         self._pid = 0
         self._status: int | None = None
+        #: Whether its last task had no other beside it.
+        self.is_alone = False
 
     def serve(self) -> int:
         """Returns only in a task's process, with the descriptor of its channel."""
@@ -77,7 +79,8 @@ class Supervisor:
                 kind, number = self._receive()
                 if kind == messages.MEMORY_LIMIT:
                     memory_limit = number
-                elif kind == messages.BEGIN:
+                elif kind in (messages.BEGIN, messages.BEGIN_ALONE):
+                    self.is_alone = kind == messages.BEGIN_ALONE
                     self._meter.start(memory_limit)
                     return monotonic() + number
             elif not self._reap():

@@ -49,7 +49,7 @@ class Caches:
                         total -= before - sizes[folder]
 
 
-def remove(folder: Path) -> None:
+def remove(folder: Path | str) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -50,7 +50,7 @@ class CodeCache:
 
     def held(self) -> AbstractContextManager[None]:
         """Nothing is evicted meanwhile."""
-        return in_use(self._locks / "code")
+        return in_use(f"{self._locks}/code")
 
     def fetch(self, snapshot: str, host: Host) -> Originals:
         """Reads from the server only the contents that are not here yet."""
@@ -74,6 +74,8 @@ class CodeCache:
 
     def originals(self, snapshot: str) -> Originals:
         """By path. It is empty if the version is not cached."""
+        if snapshot == NO_FILES:
+            return {}
         if (folder := self._code / snapshot).is_dir():
             return dict(_in_folder(folder))
         try:

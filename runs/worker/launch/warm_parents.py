@@ -1,6 +1,7 @@
 """The worker's side of the warm parents and their supervisors."""
 
 import json
+import math
 import os
 import select
 import signal
@@ -23,6 +24,8 @@ from runs.worker.launch.task_settings import TaskSettings
 _SPARE_SUPERVISOR_SECONDS = 10
 _IDLE_PARENT_SECONDS = 600
 _PARENT_CHECK_MILLISECONDS = 50
+#: Tasks count as coming one at a time once no two have overlapped for this long.
+_ALONE_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,9 @@ class SupervisorHandle:
     def begin(self, seconds: float, memory_bytes: int) -> None:
         if memory_bytes:
             self.connection.sendall(messages.MESSAGE.pack(messages.MEMORY_LIMIT, memory_bytes))
-        self.connection.sendall(messages.MESSAGE.pack(messages.BEGIN, seconds))
+        is_alone = monotonic() - self.parent.shared_at > _ALONE_SECONDS
+        begin = messages.BEGIN_ALONE if is_alone else messages.BEGIN
+        self.connection.sendall(messages.MESSAGE.pack(begin, seconds))
 
     def stop(self, at_once: bool) -> None:
         with suppress(OSError):
@@ -98,6 +103,8 @@ class WarmParent:
     ) -> None:
         self.idle: list[SupervisorHandle] = []
         self.busy: set[SupervisorHandle] = set()
+        #: When a task last began beside another.
+        self.shared_at = -math.inf
         self._socket, theirs = socket.socketpair()
         path = os.pathsep.join([str(Path(kind.python).parent), settings.variables.get("PATH", os.defpath)])
         arguments = [
@@ -186,6 +193,8 @@ class ParentPool:
                 kind = replace(kind, imports=())
                 parent = self._current[kind] = self._living(kind) or self.start(kind)
             supervisor = parent.idle.pop() if parent.idle else parent.new_supervisor()
+            if parent.busy:
+                parent.shared_at = monotonic()
             parent.busy.add(supervisor)
             return supervisor
 

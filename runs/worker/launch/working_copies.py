@@ -169,9 +169,13 @@ class WorkingCopies:
             return is_kept
 
     def _remove_another_runs(self, run_id: int, created: str) -> None:
-        for link in (self._active / str(run_id), self._kept / str(run_id)):
+        for link in self._places(run_id)[1:]:
             if _made_for(link)[1] not in ("", created):
-                self._remove(link)
+                self._remove(Path(link))
+
+    def _places(self, run_id: int) -> tuple[str, str, str]:
+        """The copy, and its links as active and as kept. As paths, they would double a small copy's cost."""
+        return f"{self.folder}/{run_id}", f"{self._active}/{run_id}", f"{self._kept}/{run_id}"
 
     def _remove(self, link: Path) -> None:
         remove(self._temporary / link.name)
@@ -183,13 +187,13 @@ class WorkingCopies:
         return self.discard(int(temporary.name)) or not temporary.exists()
 
     def _activate(self, run_id: int, digest: str, created: str, host: Host) -> None:
-        copy, active, kept = (folder / str(run_id) for folder in (self.folder, self._active, self._kept))
-        if was_kept := kept.is_symlink():
-            kept.rename(active)
+        copy, active, kept = self._places(run_id)
+        if was_kept := os.path.islink(kept):
+            os.rename(kept, active)
         before = _digest(active)
         if before == digest:
             return
-        fresh = self._staging_path(copy.name)
+        fresh = self._staging_path(str(run_id))
         if (stamp := self._spares.take(digest, fresh)) is None:
             stamp = self._copy(self._code.fetch(digest, host), fresh)
         else:
@@ -198,16 +202,17 @@ class WorkingCopies:
             self.never_reuse(run_id)
         else:
             self._before_new_copy(run_id)
-        if before and not was_kept and copy.is_dir():
+        if before and not was_kept and os.path.isdir(copy):
             self._update(run_id, self._code.originals(before), fresh, self._code.originals(digest))
         else:
             if before:
-                _carry_over(copy, self._code.originals(before), fresh, self._code.originals(digest))
+                _carry_over(Path(copy), self._code.originals(before), fresh, self._code.originals(digest))
                 self._hand_over(fresh)
             remove(copy)
-            fresh.rename(copy)
-        active.unlink(missing_ok=True)
-        active.symlink_to(f"{digest} {created}")
+            os.rename(fresh, copy)
+        if before:
+            os.unlink(active)
+        os.symlink(f"{digest} {created}", active)
         if stamp and not before:
             self._stamps[run_id] = stamp
 
@@ -233,11 +238,11 @@ class WorkingCopies:
 
     def _staging_path(self, name: str) -> Path:
         """A free place to build a folder in, so that a crash never leaves half of one in use."""
-        remove(self._staging / name)
-        return self._staging / name
+        remove(path := self._staging / name)
+        return path
 
     def _locked(self, run_id: int) -> AbstractContextManager[None]:
-        return locked(self._locks / f"run-{run_id % _LOCKS}")
+        return locked(f"{self._locks}/run-{run_id % _LOCKS}")
 
 
 def _carry_over(copy: Path, old: Originals, fresh: Path, new: Originals) -> None:
@@ -283,7 +288,7 @@ def _made_for(link: Path | str) -> tuple[str, str]:
     return digest, created
 
 
-def _digest(link: Path) -> str:
+def _digest(link: Path | str) -> str:
     return _made_for(link)[0]
 
 

@@ -41,6 +41,20 @@ def test_attempts_that_end_together_share_a_transaction_and_pass_no_limit(hand):
     assert (hand.finish(), ended(run).state) == (["p1", "p2"], "SUCCEEDED")
 
 
+def test_runs_that_end_together_each_pass_their_slot_to_a_queued_one(hand):
+    slots = [replace(hand.slot, number=n) for n in range(2)]
+    queueing = flow(task("a"), max_concurrent_runs=2, queue={"enabled": True})
+    runs = [start(queueing).pk for _ in range(5)]
+    claims, held = {slot.number: claiming.claim(slot) for slot in slots}, []
+    while claims:
+        held.append([claim.run.pk for claim in claims.values()])
+        endings = [ending(claim, slot=slots[n]) for n, claim in claims.items()]
+        batches = [endings] if connection.vendor == "sqlite" else [[each] for each in endings]
+        claims = {n: claim for batch in batches for n, claim in claiming.finish(*batch).items()}
+    assert held == [runs[:2], runs[2:4], runs[4:]]
+    assert [run.state for run in queueing.runs.all()] == ["SUCCEEDED"] * 5
+
+
 def test_a_small_flow_started_later_gets_the_next_free_slot(hand):
     start(flow(*(task(f"big{n}") for n in range(20))))
     first, _second = claiming.claim(hand.slot), claiming.claim(hand.slot)

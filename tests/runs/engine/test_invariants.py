@@ -10,6 +10,7 @@ from datetime import timedelta
 
 import pytest
 import time_machine
+from django.db import connection
 from django.utils import timezone
 
 from jobs.rules.marks import MARKED, RESULTS, Mark
@@ -131,7 +132,8 @@ class Trial:
         if held := self.hand.held or (self.claim() and self.hand.held):
             ends = [Outcome(values={"v": [1, 2]})] * 3 + [Outcome.failed("it broke"), Outcome(T.TIMED_OUT)]
             run = self.dice.choice(held).run
-            together = [claim for claim in held if claim.run == run][-self.dice.choice([1, 1, 3]) :]
+            may_share = [claim for claim in held if claim.run == run or connection.vendor == "sqlite"]
+            together = self.dice.sample(may_share, min(len(may_share), self.dice.choice([1, 1, 3])))
             held[:] = [claim for claim in held if claim not in together]
             slots = (replace(self.hand.slot, number=n) for n in range(3))
             endings = [ending(claim, self.dice.choice(ends), next(slots)) for claim in together]

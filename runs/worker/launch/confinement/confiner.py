@@ -176,10 +176,10 @@ class Confiner:
 
     def release(self, run_id: int) -> None:
         """Removes an ended run's mark and temporary folder, once its working copy has gone."""
-        mark = self._marks / str(run_id)
         with self._lock:
-            if run_id in self._in_use or not mark.is_symlink():
+            if run_id in self._in_use or not self.has_confined(run_id):
                 return
+            mark = self._marks / str(run_id)
             if (self._settings.home / "copies" / mark.name).exists():
                 return
             mark.unlink()
