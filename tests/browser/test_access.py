@@ -1,6 +1,7 @@
 import re
 import shlex
 
+import pytest
 from django.contrib.auth.models import Group
 from playwright.sync_api import expect
 
@@ -10,6 +11,8 @@ from orchestrator.models import ServiceAccount, Token
 from tests.browser.accessibility import assert_accessible
 from tests.support.flows import flow, start, task
 from tests.support.people import connection, grant, person, secret
+
+pytestmark = pytest.mark.slow
 
 
 def test_an_admin_signs_in_and_hands_out_rights(open_page):

@@ -1,7 +1,10 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.accessibility import assert_accessible
 from tests.support.flows import ended, flow, start, task
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_admin_is_accessible(page, admin):

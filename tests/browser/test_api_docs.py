@@ -1,6 +1,9 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.accessibility import assert_accessible
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_api_docs_describe_an_endpoint_with_nothing_fetched_from_elsewhere(page, site):

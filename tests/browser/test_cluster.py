@@ -1,10 +1,13 @@
 """A run's page as a team has it: PostgreSQL, Redis, separate processes, and nginx in front."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.flows import task
 from tests.support.installations import Installation
 from tests.support.nginx import Nginx
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_run_is_followed_through_nginx_and_says_when_its_queue_has_no_worker(

@@ -218,6 +218,7 @@ def test_a_viewer_sees_the_settings_and_can_change_nothing(open_page, django_use
     assert editor.edges() == {"a>b"}
 
 
+@pytest.mark.slow
 def test_the_pages_are_accessible_in_light_and_dark(page):
     tasks = task("gate", condition_task=GATE), task("a", "gate:true"), task("b", "a", run_if="ALL_DONE")
     shown = flow(*tasks, files={"src/a.py": "x = 1  # one"}, parameters=[{"name": "day"}])

@@ -1,5 +1,6 @@
 """Typed input through saves, changes of type, undo, copies and other people's edits."""
 
+import pytest
 from playwright.sync_api import expect
 
 from jobs.models import Level
@@ -9,6 +10,8 @@ from tests.browser.accessibility import assert_accessible
 from tests.browser.editing import Editor
 from tests.support.flows import flow, task
 from tests.support.people import grant, person
+
+pytestmark = pytest.mark.slow
 
 
 def draft(of):

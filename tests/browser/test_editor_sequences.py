@@ -14,6 +14,8 @@ from playwright.sync_api import expect
 from tests.browser.editing import Editor
 from tests.support.flows import flow, task
 
+pytestmark = pytest.mark.slow
+
 SHOWN = """() => ({
     nodes: Object.fromEntries([...document.querySelectorAll("#graph .node")].map((node) => [
         node.dataset.key, [".off", "[data-unsaved]", "[aria-current]"].map((mark) => node.matches(mark)),

@@ -2,12 +2,15 @@
 
 from datetime import timedelta
 
+import pytest
 from django.db.models import F
 from playwright.sync_api import expect
 
 from runs.models import TaskRun
 from tests.browser.accessibility import assert_accessible
 from tests.support.flows import ended, flow, loop, start, task
+
+pytestmark = pytest.mark.slow
 
 CHECK = {"command": 'test "$PARAM_day" = monday'}
 

@@ -1,10 +1,13 @@
 """The Output tab, while a notebook runs."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.accessibility import assert_accessible
 from tests.runs.launching import source_notebook
 from tests.support.flows import flow, start, task
+
+pytestmark = pytest.mark.slow
 
 PROBE = """
 <div style="height: 300px" id="said"></div>

@@ -1,9 +1,12 @@
+import pytest
 from django.contrib.auth.models import Group
 from playwright.sync_api import expect
 
 from tests.browser.accessibility import assert_accessible
 from tests.support.flows import flow, reach, start, task
 from tests.support.people import person, secret
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_newcomer_is_invited_and_takes_over_from_a_leaver(page, open_page):

@@ -4,6 +4,7 @@ import re
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
+import pytest
 from django.utils import timezone
 from playwright.sync_api import expect
 
@@ -15,6 +16,8 @@ from runs.schedules.timetables import set_paused
 from tests.browser.accessibility import assert_accessible
 from tests.support.clock import check, cron
 from tests.support.flows import ended, flow, reach, start, task
+
+pytestmark = pytest.mark.slow
 
 YEARLY = "0 0 0 1 1 ?"
 

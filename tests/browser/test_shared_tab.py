@@ -9,6 +9,8 @@ from tests.browser.editing import Editor
 from tests.support.flows import flow, task
 from tests.support.people import grant, person
 
+pytestmark = pytest.mark.slow
+
 PASSWORD = "correct-horse"
 
 

@@ -4,11 +4,14 @@ import ssl
 from pathlib import Path
 
 import httpx
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.accessibility import assert_accessible
 from tests.support.installations import Installation
 from tests.support.nginx import Nginx
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_team_signs_in_through_its_provider_behind_nginx(browser, provider, tmp_path):

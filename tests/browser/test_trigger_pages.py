@@ -1,6 +1,7 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
 from playwright.sync_api import expect
 
 from jobs.models import Connection
@@ -8,6 +9,8 @@ from jobs.secrets.vault import encrypt
 from tests.browser.accessibility import assert_accessible
 from tests.support.flows import flow, task
 from tests.support.inboxes import WebInbox
+
+pytestmark = pytest.mark.slow
 
 
 def fill(page, button, **fields):

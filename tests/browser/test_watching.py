@@ -270,6 +270,7 @@ def test_a_live_progress_bar_stays_one_line_and_a_failed_click_leaves_the_select
     ]
 
 
+@pytest.mark.slow
 def test_every_page_is_accessible_and_shows_hostile_text_as_text(page, admin):
     code = "text = dbutils.widgets.get('p'); "
     code += "dbutils.jobs.taskValues.set(text, text); print(text); raise Exception(text)"

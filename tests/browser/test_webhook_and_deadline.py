@@ -1,8 +1,11 @@
 import httpx
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.accessibility import assert_accessible
 from tests.support.flows import flow, task
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_webhook_is_set_up_and_its_run_is_late_in_maintenance(page):

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import httpx
 import psycopg
+import pytest
 
 from tests.support.installations import Installation
 from tests.support.proxy import Proxy
@@ -20,6 +21,7 @@ def signed_in(cluster):
     return browser
 
 
+@pytest.mark.slow
 def test_each_fault_is_named_while_it_lasts(tmp_path, redis_server, ledger):
     def shows(kind, count=1):
         line = f'headrace_problems{{kind="{kind}"}} {count}.0'

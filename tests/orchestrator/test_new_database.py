@@ -42,7 +42,7 @@ print(json.dumps(found))
 """
 
 
-@pytest.mark.parametrize("vendor", ["sqlite", "postgresql"])
+@pytest.mark.parametrize("vendor", ["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def test_a_new_database_is_the_same_as_a_migrated_one(vendor, tmp_path, request):
     def made(how):
         url = request.getfixturevalue("postgres").new_database() if vendor == "postgresql" else ""

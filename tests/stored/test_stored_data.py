@@ -30,7 +30,8 @@ def rows_by_table(backup):
 def backups(kind):
     """Each release's on both databases, and the one that the next release would store."""
     stored = sorted(FOLDER.glob(f"*.{kind}"))
-    cases = [(path.name, database) for path in stored for database in ("sqlite", "postgresql")]
+    cases = [(path.name, "sqlite") for path in stored]
+    cases += [pytest.param(path.name, "postgresql", marks=pytest.mark.slow) for path in stored]
     upcoming = pytest.param(f"next.{kind}", "sqlite", marks=pytest.mark.slow)
     return pytest.mark.parametrize(("dump", "database_url"), [*cases, upcoming], indirect=True)
 

@@ -130,6 +130,7 @@ def test_a_connection_to_mariadb_is_verified(monkeypatch):
             assert_verified(url, asks, "ssl_ca", certificate, monkeypatch)
 
 
+@pytest.mark.slow
 def test_a_redis_broker_is_verified(tmp_path):
     certificate, server, port = Certificate(tmp_path), Redis(), free_port()
     server.command += ["--tls-port", str(port), "--tls-auth-clients", "no", "--requirepass", PASSWORD]
