@@ -31,6 +31,7 @@ PROMPT_CHARACTERS = 5_000
 #: Of an approval's approvers, of the values that it asks for, and of its destinations.
 APPROVAL_ENTRIES = 100
 BACKFILL_RUNS = 10_000
+DRY_RUN_TIMES = 366
 CHECK_ROUNDS = 100_000
 LOG_BYTES = 50 * MIB
 DISPLAY_BYTES = 20 * MIB

@@ -14,6 +14,7 @@ from jobs.rules.rounds import Record
 from jobs.rules.slots import Slot
 from jobs.rules.states import RunState, TaskState
 from jobs.rules.windows import Window
+from jobs.spec import limits
 from jobs.spec.problems import Conflict, Refused
 from runs.access.permissions import runs_for
 from runs.checks import waits
@@ -25,7 +26,6 @@ from runs.engine.starting import Request, create_run, runnable_version
 from runs.models import Cause, Lane, Run, TaskRun
 from runs.operations.past_slots import PastSlots
 
-MOST_TIMES = 366
 _CHECKS_NAMED = 20
 
 
@@ -56,8 +56,8 @@ def dry_run(user: User, flow: TaskFlow, times: Sequence[datetime] = ()) -> list[
 def checked_slots(flow: TaskFlow, times: Sequence[datetime]) -> list[Slot]:
     """Oldest first."""
     now, past = timezone.now(), PastSlots(flow)
-    if len(times) > MOST_TIMES:
-        raise Refused(f"A Dry Run covers at most {MOST_TIMES} times.")
+    if len(times) > limits.DRY_RUN_TIMES:
+        raise Refused(f"A Dry Run covers at most {limits.DRY_RUN_TIMES} times.")
     times = sorted(set(times or [slot.at for slot in past.latest(now, 1)] or [now]))
     window = Window(times[0], times[-1], past.today.zone)
     if window.last > now:
