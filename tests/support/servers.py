@@ -104,6 +104,8 @@ class MariaDb(Server):
         install, mariadbd = program("mariadb-install-db"), program("mariadbd", "/usr/sbin")
         super().__init__()
         shared = ["--no-defaults", f"--datadir={self.folder}/data", "--innodb-log-file-size=8M"]
+        # A server that starts deletes the temporary tables in this folder, also those of another server.
+        shared += [f"--tmpdir={self.folder}"]
         shared += ["--user=root"] if os.geteuid() == 0 else []
         setup = [install, *shared, "--auth-root-authentication-method=normal", "--skip-test-db"]
         subprocess.run(setup, check=True, capture_output=True)
