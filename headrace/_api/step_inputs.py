@@ -1,6 +1,7 @@
 """A task that is no function reads text. This refuses what text cannot stand for."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import reduce
 from pathlib import Path
@@ -16,6 +17,7 @@ from headrace._shared.notebook_cells import EXTENSIONS, cells_in
 #: The older spellings of `:name`. A notebook has more of them.
 _IN_TASKS = r"\{\{ *\w+ *\}\}"
 _IN_CELLS = _IN_TASKS + r"|\$\{\w+\}|\$\w+"
+_RUN_TARGET = re.compile(r"""^[ \t]*("[^"]*"|'[^']*'|[^#\s]\S*)""", re.MULTILINE)
 
 
 def check_inputs(graph: Graph, node: Node, items: Any) -> None:
@@ -34,7 +36,8 @@ def check_inputs(graph: Graph, node: Node, items: Any) -> None:
     if isinstance(query, dict):
         _check_parameters(graph, query.get("parameters", {}), _statements(graph, query), _IN_TASKS)
     if isinstance(notebook := task.get("notebook_task"), dict):
-        _check_parameters(graph, notebook.get("base_parameters", {}), _sql_cells(graph, notebook), _IN_CELLS)
+        cells = list(_sql_cells(Path(graph.file).parent, str(notebook.get("notebook_path")), set()))
+        _check_parameters(graph, notebook.get("base_parameters", {}), cells, _IN_CELLS)
 
 
 def _kinds_of_items(items: Any) -> list[Any]:
@@ -75,10 +78,18 @@ def _statements(graph: Graph, query: dict[str, Any]) -> list[str]:
     return [str(query["sql"])] if "sql" in query else []
 
 
-def _sql_cells(graph: Graph, notebook: dict[str, Any]) -> list[str]:
+def _sql_cells(folder: Path, notebook: str, seen: set[Path]) -> Iterator[str]:
+    """With those of the notebooks that it includes by %run."""
     for extension in ("", *EXTENSIONS):
-        path = Path(graph.file).parent / f"{notebook.get('notebook_path')}{extension}"
-        with suppress(OSError, ValueError):
-            cells = cells_in(path.read_text("utf-8-sig"), str(path))
-            return [cell.text for cell in cells if cell.language == "sql"]
-    return []
+        path = (folder / f"{notebook}{extension}").resolve()
+        try:
+            cells = [] if path in seen else cells_in(path.read_text("utf-8-sig"), str(path))
+        except (OSError, ValueError):
+            continue
+        seen.add(path)
+        for cell in cells:
+            if cell.language == "sql":
+                yield cell.text
+            elif cell.language == "run" and (target := _RUN_TARGET.search(cell.text)):
+                yield from _sql_cells(path.parent, target[0].strip(" \t\"'"), seen)
+        return

@@ -129,3 +129,18 @@ def test_a_misspelt_field_is_refused_at_its_line(tmp_path):
     file = written(tmp_path, "table().nam")
     [error] = load(file).errors
     assert (error.file, error.line) == ("flows.py", len(file.read_text().splitlines()))
+
+
+def test_sql_in_a_notebook_that_is_included_is_checked_for_none(loaded, tmp_path):
+    head = "# Databricks notebook source\n# MAGIC "
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "outer.py").write_text(f'{head}%run "./parts/a loop"\n')
+    (tmp_path / "parts/a loop.py").write_text(
+        f"{head}%run ../outer\n\n# COMMAND ----------\n\n# MAGIC %sql\n# MAGIC select :most\n"
+    )
+    project = loaded("""
+        @flow
+        def f(most: int | None = None):
+            step("report", notebook_task={"notebook_path": "outer"})
+    """)
+    assert "nullif(:most, '')" in str(project.blockers)
