@@ -53,18 +53,19 @@ class WorkingCopies:
     def provided(self, assignment: Assignment, host: Host) -> Iterator[str]:
         run_id, repairs = assignment.run_id, assignment.repairs
         digest, created = assignment.snapshot or NO_FILES, assignment.run_created
+        copy, active, _ = self._places(run_id)
         with self._guard:
             self._in_use.append(run_id)
             if repairs > self._repairs.get(run_id, 0):
                 self._repairs[run_id] = repairs
         try:
-            if _made_for(f"{self._active}/{run_id}") != (digest, created):
+            if _made_for(active) != (digest, created):
                 with self._locked(run_id), self._making(run_id):
                     self._remove_another_runs(run_id, created)
                     # An attempt that was claimed before a repair must not bring the old code back.
-                    if repairs >= self._repairs.get(run_id, 0) or not _digest(self._active / str(run_id)):
+                    if repairs >= self._repairs.get(run_id, 0) or not _digest(active):
                         self._activate(run_id, digest, created, host)
-            yield f"{self.folder}/{run_id}"
+            yield copy
         except BaseException:
             self.never_reuse(run_id)
             raise
@@ -99,7 +100,7 @@ class WorkingCopies:
 
     def release(self, run_id: int) -> Path | None:
         """Leaves a spare for the version's next run, if it is a large one."""
-        copy, active, kept = (folder / str(run_id) for folder in (self.folder, self._active, self._kept))
+        copy, active, kept = map(Path, self._places(run_id))
         with self._locked(run_id):
             with self._guard:
                 if digest := run_id not in self._in_use and _digest(active):
