@@ -125,12 +125,16 @@ def field_kind(kind: Any, name: str) -> Any:
 
 
 def tuple_items(kind: Any) -> list[tuple[str, Any]]:
-    """The name and the annotation of each item of a tuple. Empty unless the annotation tells how many."""
+    """The name and the annotation of each item of a tuple. Empty unless the annotation tells how many.
+
+    A position's name has the length too, so a repair takes no item from a kept tuple of another length.
+    """
     kind = without_none(kind)
     if _is(kind, tuple) and hasattr(kind, "_fields"):
         return [(name, field_kind(kind, name)) for name in kind._fields]
     parts = get_args(kind) if get_origin(kind) is tuple else ()
-    return [] if ... in parts else [(str(index), each) for index, each in enumerate(parts)]
+    items = [(f"item_{number}_of_{len(parts)}", each) for number, each in enumerate(parts, 1)]
+    return [] if ... in parts else items
 
 
 def _is(kind: Any, cls: type) -> bool:

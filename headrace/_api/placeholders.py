@@ -13,10 +13,8 @@ if TYPE_CHECKING:
     from headrace._api.graph import Node
 
 _IF = "Python's `if` cannot test {}. Write `with if_(...):` and `with else_():`, and nest them for `and`."
-_FOR = (
-    "Python cannot loop over or unpack {}. Write `some_task.map(items)`, or pass it whole to a task. "
-    "For several results, annotate them as in `tuple[int, str]`, or return a dataclass."
-)
+_FOR = "Python cannot loop over or unpack {}. Write `some_task.map(items)`, or pass it whole to a task."
+_SEVERAL = "For several results, annotate them as in `tuple[int, str]`, or return a dataclass."
 _COMPUTE = "A flow's body cannot compute with {}. Do that in a task, or put it in an f-string."
 
 #: Ends a placeholder's reference until the flow is compiled, to tell it from the same braces typed as text.
@@ -145,7 +143,7 @@ class Result(Placeholder):
         from headrace._api.annotations import tuple_items
 
         if not (items := tuple_items(self._kind)):
-            super().__iter__()
+            _refusing(f"{_FOR} {_SEVERAL}")(self)
         return iter([self._picked(*each) for each in items])
 
     def _picked(self, name: str, kind: object) -> Placeholder:

@@ -321,3 +321,72 @@ def test_a_querys_null_arrives_as_none_and_is_refused_as_text(engine, loaded):
     assert f"{(cells,)}\n" in printed(run)
     assert "the column 'm', and the query's are n, gone, blank, word" in row(run, "misspelt").attempt.error
     assert "takes it as text, and it is None, NaN or NULL" in row(run, "text").attempt.error
+
+
+def test_only_a_whole_result_is_advised_an_annotation_to_unpack_it(loaded):
+    def error(body):
+        head = "@task\ndef nested() -> tuple[int, tuple[int, int]]: ...\n@task\ndef bare(): ...\n"
+        return loaded(f"{head}@flow\ndef f(): {body}").errors[0].message
+
+    assert "annotate them" in error("a, b = bare()")
+    inner = error("a, (b, c) = nested()")
+    assert "'item_2_of_2' of the result of 'nested'" in inner and inner.endswith("pass it whole to a task.")
+
+
+KEPT = """
+    @dataclass
+    class Row:
+        n: int
+        gone: int | None
+
+    @task
+    def split() -> tuple[int, str | None, str]:
+        return 3, None, "{{bizdate}}"
+
+    @task
+    def show(items, gone: int | None, blank: str | None, rows: list[Row]) -> None:
+        raise ValueError
+
+    @flow
+    def kept():
+        count, nothing, text = split()
+        found = sql("query", "select 1 n, null gone, '' blank", connection="db")
+        row = sql("row", "select 1 n, null gone", connection="db")
+        show([count, text], found.first_row("gone"), found.first_row("blank"), row.rows)
+        show.options(task_key="other")([nothing], None, None, [])
+"""
+
+
+def test_a_repair_after_an_edit_passes_on_the_kept_items_of_a_tuple_and_null_cells(engine, loaded):
+    connection("db", "sqlite://")
+    run = ended(start(flow := deployed(loaded(KEPT))))
+    assert states(run)["show"] == "FAILED"
+    edited = KEPT.replace("raise ValueError", "print((items, gone, blank, rows))")
+    deployed(loaded(edited.replace("return 3, None", "return 4, 'new'").replace("null gone", "5 gone")))
+    repair(flow.owner, run, RepairRequest())
+    assert ended(run).state == "SUCCEEDED", printed(run)
+    assert log(row(run, "show")) == "([3, '{{bizdate}}'], None, '', [Row(n=1, gone=None)])\n"
+    assert log(row(run, "other")) == "([None], None, None, [])\n"
+
+
+@pytest.mark.parametrize("items", [(2, 3), (0, 1, 2, 3)], ids=["lost", "gained"])
+def test_a_kept_tuple_is_not_unpacked_once_its_length_has_changed(engine, loaded, items):
+    def text(items, body):
+        return f"""
+            @task
+            def split() -> tuple[{", ".join("int" for _ in items)}]: return {items}
+            @task
+            def show(n): {body}
+            @flow
+            def shifted():
+                {", ".join(f"n{each}" for each in items)} = split()
+                show(n2)
+        """
+
+    run = ended(start(flow := deployed(loaded(text((1, 2, 3), "raise ValueError")))))
+    deployed(loaded(text(items, "print(n)")))
+    repair(flow.owner, run, RepairRequest())
+    assert ended(run).state == "FAILED", log(row(run, "show"))
+    assert "Repair with 'split' ticked" in row(run, "show").attempt.error
+    repair(flow.owner, run, RepairRequest(["split"], dependants=True))
+    assert log(row(ended(run), "show")) == "2\n"
