@@ -29,16 +29,20 @@ Force = Annotated[
 Json = Annotated[bool, Option("--json", help="Print one JSON value, and nothing else.")]
 
 _NEXT_PAIR = re.compile(r",(?=[\w.-]+=)")
+_QUOTED_PAIR = r'"[^"=,]+=(?:[^"]|"")*"'
+#: Other quotes, as in JSON, make all of a text's quotes part of its values.
+_CSV = re.compile(rf'(?:{_QUOTED_PAIR}|[^",]*)(?:,(?:{_QUOTED_PAIR}|[^",]*))*')
 
 
 def pairs(option: str, texts: Iterable[str] | None, declared: Collection[str] = ()) -> dict[str, str]:
-    """As in Databricks, one text may hold `a=1,b=2`. If names are `declared`, only they end a value."""
+    """As in Databricks, one text may hold `a=1,"b=2,3"`. If names are `declared`, only they end a value."""
     found: dict[str, str] = {}
     for text in texts or ():
         name = ""
-        for piece in _NEXT_PAIR.split(text):
-            own, equals, value = piece.partition("=")
-            if not (own and equals):
+        for piece in _pieces(text):
+            is_quoted = re.fullmatch(_QUOTED_PAIR, piece)
+            own, equals, value = (piece[1:-1].replace('""', '"') if is_quoted else piece).partition("=")
+            if not (own and equals) or '"' in own:
                 raise Refused(f"{option} takes NAME=VALUE, not '{text[:200]}'.")
             if declared and own not in declared and (meant := nearest(own, declared, 0.8)):
                 raise Refused(f"The job has no parameter '{own}'. Did you mean '{meant}'?")
@@ -47,6 +51,16 @@ def pairs(option: str, texts: Iterable[str] | None, declared: Collection[str] = 
             else:
                 found[name := own] = value
     return found
+
+
+def _pieces(text: str) -> list[str]:
+    """Each pair of the text as it is written."""
+    if '"' not in text or not _CSV.fullmatch(text):
+        return _NEXT_PAIR.split(text)
+    pieces: list[str] = []
+    for part in filter(None, re.split(rf"(?:^|,)({_QUOTED_PAIR})", text)):
+        pieces += [part] if part.startswith('"') else _NEXT_PAIR.split(part.removeprefix(","))
+    return pieces
 
 
 def refuse_unused(when: str, given: Mapping[str, object]) -> None:

@@ -6,6 +6,7 @@ import pytest
 from django.contrib.auth.models import Permission
 
 from jobs.models import Blob, FlowVersion, TaskFlow
+from jobs.spec.problems import Refused
 from jobs.versions import code
 from orchestrator.cli.options import pairs
 from orchestrator.models import Token
@@ -187,10 +188,20 @@ def test_what_if_plays_a_file(headrace):
         (["a=1,b=2", "c="], (), {"a": "1", "b": "2", "c": ""}),
         (["a=1,2,3", "b=x=y"], (), {"a": "1,2,3", "b": "x=y"}),
         (["filter=x=1,y=2,day=3"], ["filter", "day"], {"filter": "x=1,y=2", "day": "3"}),
+        (['"a=1,b=2"'], (), {"a": "1,b=2"}),
+        (['a=1,2,"b=x,""y""","c=",d=4'], (), {"a": "1,2", "b": 'x,"y"', "c": "", "d": "4"}),
+        (['a=1,"day=2,3","x=4"'], ["a", "day"], {"a": "1", "day": '2,3,"x=4"'}),
+        (['a=["x","b=1","y"],c="2"'], (), {"a": '["x","b=1","y"]', "c": '"2"'}),
     ],
 )
 def test_pairs_are_split_at_commas_only_before_a_name(texts, declared, expected):
     assert pairs("--params", texts, declared) == expected
+
+
+@pytest.mark.parametrize("text", ['"a=1', '"a"=1', '"a=1",2', '"a={"b":1}"'])
+def test_a_stray_quote_never_becomes_part_of_a_name(text):
+    with pytest.raises(Refused, match="takes NAME=VALUE"):
+        pairs("--params", [text])
 
 
 def test_a_misspelt_parameter_is_refused_rather_than_left_at_its_default(headrace, bundle):
