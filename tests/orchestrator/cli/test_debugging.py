@@ -62,7 +62,8 @@ def stops(headrace):
 def test_a_breakpoint_stops_for_as_long_as_is_needed_and_masks_secrets(stops):
     keys = "p token\n!import time; time.sleep(1.2)\nn\np n * 2\nc\n"
     output = typing(keys, "run", "stops.yml", "--debug")
-    assert output.index("before") < output.index("-> n += 1") < output.index("42") < output.index("n is 21")
+    places = [output.index(text) for text in ("before", "-> n += 1", "(Pdb) 42\n", "n is 21")]
+    assert places == sorted(places)
     assert "opensesame" not in output
 
 
