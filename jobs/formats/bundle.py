@@ -35,7 +35,7 @@ class Choices:
     target: str | None = None
     variables: Mapping[str, str] = field(default_factory=dict)
     user_name: str = "user"
-    environ: Mapping[str, str] = field(default_factory=dict)
+    environ: Mapping[str, str | None] = field(default_factory=dict)
     connection: str | None = None
     dialect: str | None = None
 

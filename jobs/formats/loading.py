@@ -28,13 +28,15 @@ def load(
     user_name: str = "user",
     connection: str | None = None,
     dialect: str | None = None,
+    exported: Mapping[str, str | None] = {},
 ) -> Project:
     """Loads a file or a bundle's folder. A file that a bundle includes is loaded as part of that bundle.
 
     A Snowflake script's tasks use `connection`, and are translated if a sqlglot `dialect` is named.
+    `exported` is that of an earlier load's project, and takes the place of those environment variables.
     """
     path = Path(os.path.realpath(path))
-    choices = Choices(target, variables or {}, user_name, os.environ, connection, dialect)
+    choices = Choices(target, variables or {}, user_name, {**os.environ, **exported}, connection, dialect)
     project = Project(path.parent, "")
     return _guarded(project, lambda faults: _load_files(path, choices, faults, project))
 

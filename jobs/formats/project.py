@@ -101,6 +101,8 @@ class Project:
     target: str = "default"
     #: Whether the target has `mode: development`.
     is_development: bool = False
+    #: The `BUNDLE_VAR_` variables that were looked for in the environment. One that was not set is None.
+    exported: dict[str, str | None] = field(default_factory=dict)
     #: Other values that `bundle` may have had when these files were deployed before.
     former_names: list[str] = field(default_factory=list)
     #: The jobs that could be read. Use none of them unless `errors` is empty.

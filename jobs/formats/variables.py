@@ -12,7 +12,7 @@ _DECLARATION = {"default", "description", "type", "lookup", "value"}
 
 
 def variable_values(
-    declared: Map, of_target: Map, saved: Map, given: Map, environ: Mapping[str, str], project: Project
+    declared: Map, of_target: Map, saved: Map, given: Map, environ: Mapping[str, str | None], project: Project
 ) -> Map:
     """`saved` is from the target's overrides file, and `given` from `--var`."""
     for layer in (of_target, saved, given):
@@ -28,7 +28,8 @@ def variable_values(
             declaration = (_with_default if is_bare else _declaration)(override, of_target.places[name])
         if saved.get(name) is not None:
             declaration = (_with_default if is_complex else _declaration)(saved[name], saved.places[name])
-        outside = given.get(name, environ.get(f"BUNDLE_VAR_{name}"))
+        if (outside := given.get(name)) is None:
+            outside = project.exported[f"BUNDLE_VAR_{name}"] = environ.get(f"BUNDLE_VAR_{name}")
         if outside is not None and is_complex:
             project.error(f"The variable '{name}' is complex, so only a file can set it.", place)
         if outside is None or is_complex:

@@ -1,5 +1,6 @@
 """Commands that step into a run: repair, mark and retry-now."""
 
+import os
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -138,6 +139,9 @@ def _todays_settings(server: client.Server, key: str, **where: Any) -> dict[str,
     from orchestrator.cli.sources import Source, refuse_for, with_deployed_ids, with_those_it_starts
 
     source = Source(**where)
+    for name, value in source.exported.items():
+        if os.environ.get(name, value) != value:
+            note(f"{name} is ignored, since a repair keeps the variables that the run began with.")
     refuse_for((project := source.reload_for(server, source.load())).errors)
     build_artifacts(project)
     jobs = with_those_it_starts(project, key := project.choose(key).key)

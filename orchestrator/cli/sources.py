@@ -2,7 +2,7 @@
 
 import tarfile
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
@@ -28,6 +28,7 @@ class Source:
     variables: dict[str, str]
     connection: str | None
     dialect: str | None
+    exported: dict[str, str | None] = field(default_factory=dict)
 
     def load(self, user_name: str = _ADMIN) -> Project:
         choices = {name: value for name, value in vars(self).items() if name != "path"}

@@ -227,7 +227,8 @@ class Launch:
         if not server.is_local:
             return request | {"files": sources.upload(server, project)}
         source = vars(self.source) | {"path": os.path.abspath(self.source.path), "key": self.key}
-        source["target"] = project.target  # a repair may be asked for where another target is the default
+        # A repair may be asked for in another environment, which would choose another target or other values.
+        source |= {"target": project.target, "exported": project.exported}
         return request | {"folder": str(project.root), "source": source}
 
 

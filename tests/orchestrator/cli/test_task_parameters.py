@@ -53,6 +53,26 @@ def test_a_repair_keeps_the_target_that_the_environment_chose(headrace, monkeypa
     headrace("repair", run_id)
 
 
+def test_a_repair_keeps_the_variables_that_the_environment_gave(headrace, monkeypatch):
+    def write(command, *names):
+        job = {"tasks": [task("a", shell_task={"command": command})]}
+        variables = {name: {"default": "file"} for name in names}
+        headrace.write("databricks.yml", {"resources": {"jobs": {"j": job}}, "variables": variables})
+
+    write("false", "unset", "changed", "late", "removed")
+    for name in ("unset", "changed", "removed"):
+        monkeypatch.setenv(f"BUNDLE_VAR_{name}", "run")
+    run_id = headrace.json("run", "j", code=1)["run_id"]
+    monkeypatch.delenv("BUNDLE_VAR_unset")
+    for name in ("changed", "late", "new"):
+        monkeypatch.setenv(f"BUNDLE_VAR_{name}", "repair")
+    names = ("unset", "changed", "late", "new")
+    write("echo got " + " ".join(f"${{var.{name}}}" for name in names), *names)
+    said = headrace("repair", run_id)
+    assert "got run run file repair" in said
+    assert "BUNDLE_VAR_changed is ignored" in said and "BUNDLE_VAR_unset" not in said
+
+
 def test_a_deploy_takes_the_options_of_databricks_ci_scripts(headrace):
     write_bundle(headrace, {"python_task": {"code": SHOW}})
     assert "Created" in headrace("bundle", "deploy", "--auto-approve", "--force-lock")
