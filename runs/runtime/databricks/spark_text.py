@@ -20,6 +20,11 @@ def blanked(sql: str) -> str:
     return _QUOTED_OR_COMMENT.sub(blank, sql)
 
 
+def strings(sql: str) -> list[re.Match[str]]:
+    """Its string literals, with their quotes."""
+    return [match for match in _QUOTED_OR_COMMENT.finditer(sql) if match[0][0] in "'\""]
+
+
 def without_comments(sql: str) -> str:
     return _QUOTED_OR_COMMENT.sub(lambda match: " " if match[0][0] in "-/" else match[0], sql)
 

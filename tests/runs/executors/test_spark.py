@@ -289,6 +289,13 @@ part = frame((2, "B")).write.option("partitionOverwriteMode", "dynamic")
 part.parquet("days", mode="overwrite", partitionBy="day")
 print("left", rows(spark.read.parquet("days")))
 """
+WIDGETS = source_notebook(
+    """%sql
+    SET both = theirs;
+    SELECT '${shop}' AS a, "$shop" AS b, '{{shop}}' AS c, '$other' AS d, '${both}' AS e -- not ${shop}
+    """,
+    'print("read", tuple(_sqldf.first()))',
+)
 
 
 def on_spark(key, path, *after, **parameters):
@@ -340,3 +347,24 @@ def test_delta_and_files_at_a_path_are_written_whole_or_not_at_all(engine):
     files = {"paths.py": PATHS, "refused.py": REFUSED, "rows.py": ROWS}
     run = succeeded(flow(on_spark("paths", "paths"), files=files, owner=person("confined", creates=True)))
     assert "left [('B', 2), ('a', 1)]" in log(row(run, "paths"))
+
+
+def test_a_sql_cell_binds_a_widget_that_is_a_whole_string(engine):
+    run = succeeded(flow(on_spark("cell", "cell", shop="it's", both="ours"), files={"cell.py": WIDGETS}))
+    assert f"""read {("it's", "it's", "it's", "$other", "theirs")}""" in log(row(run, "cell"))
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("CREATE TABLE sales_${shop} (a INT)", "${shop} is not pasted into SQL"),
+        ("SELECT 'at $shop'", "$shop is not pasted into SQL"),
+        ("SELECT '{{job.run_id}}'", "{{job.run_id}}"),
+    ],
+)
+def test_a_sql_cell_refuses_what_databricks_would_paste_in(engine, statement, message):
+    files = {"cell.py": source_notebook(f"%sql\n{statement}")}
+    run = flows.start(flow(on_spark("cell", "cell", shop="north"), files=files))
+    wait_for(lambda: run.refresh_from_db() or run.state.ended, "Spark to end", 600)
+    assert run.state == "FAILED"
+    assert message in log(row(run, "cell"))
