@@ -52,5 +52,10 @@ def require_partitions(given: list[str] | None, partitions: list[str], table: st
         )
 
 
+def kept_partitions(frame: Any, partitions: list[str]) -> list[str]:
+    """Those that an overwrite keeps. Without them, a later overwrite of one partition would replace all."""
+    return partitions if set(_lowered(partitions)) < set(_lowered(frame.columns)) else []
+
+
 def _lowered(names: list[str]) -> list[str]:
     return [name.lower() for name in names]

@@ -52,7 +52,7 @@ def save(writer: Any, target: StagedFolder) -> None:
         )
     overwrites, starts_anew = chose(writer, "mode", "overwrite"), chose(writer, "overwriteschema", "true")
     if overwrites and not (is_dynamic(writer) and partitions):
-        kept = [] if starts_anew else partitions
+        kept = [] if starts_anew else spark_columns.kept_partitions(frame, partitions)
         return target.replace(partial(_write, writer, frame, given or kept))
     spark_columns.require_partitions(given, partitions, name)
     frame, _ = spark_columns.fitted(frame, schema, name, merges_schema(writer))

@@ -1,12 +1,20 @@
 """Rewrites MERGE, UPDATE and DELETE, which Parquet lacks, as a query for all of the table's new rows."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
+from .spark_structs import reordered
 from .spark_text import FLAGS, NAME, PART, blanked, outermost, parts, quoted, split, without_comments
 
-#: Each column's name and SQL type.
-Columns = dict[str, str]
+#: Each column's name and its type in Java.
+Columns = dict[str, Any]
+#: SQL for the values of columns, by their names.
+Values = dict[str, str]
+#: Gives the type in Java of a query's only column.
+TypeOf = Callable[[str], Any]
 
 _ALIAS = rf"(?:\s+(?:AS\s+)?(?P<alias>{PART}))??"
 _WHERE = r"(?:\s+WHERE\b(?P<where>.+))?"
@@ -24,7 +32,7 @@ _INSERT = r"INSERT\s*(?P<columns>\(\s*\))\s*VALUES\s*(?P<values>\(\s*\))"
 _TWICE = "MERGE found several rows of the source for one row of the table. Remove the duplicates first."
 
 
-def new_rows(statement: str, columns: Columns) -> str:
+def new_rows(statement: str, columns: Columns, type_of: TypeOf) -> str:
     sql = without_comments(statement).strip().rstrip("; \n")
     if "?" in blanked(sql):
         raise NotImplementedError("Without Delta, this statement takes :name parameters, and not `?`.")
@@ -32,10 +40,13 @@ def new_rows(statement: str, columns: Columns) -> str:
     alias = found["alias"] or quoted(parts(found["name"])[-1])
     old = {name: f"{alias}.{quoted(name)}" for name in columns}
     if "source" in found:
-        return _merged(found, alias, old, columns)
-    changed = _row(old | _assigned(found["action"], alias, columns), columns) if "action" in found else "NULL"
+        return _merged(found, alias, old, columns, type_of)
+    table, changed = f"{found['name']} AS {alias}", "NULL"
+    if "action" in found:
+        assigned = _assigned(found["action"], alias, columns)
+        changed = _row(old | _fitted(assigned, columns, f"FROM {table}", type_of), columns)
     row = f"CASE WHEN ({found['where'] or 'true'}) THEN {changed} ELSE {_row(old, columns)} END"
-    return f"SELECT _new.* FROM (SELECT {row} AS _new FROM {found['name']} AS {alias}) WHERE _new IS NOT NULL"
+    return f"SELECT _new.* FROM (SELECT {row} AS _new FROM {table}) WHERE _new IS NOT NULL"
 
 
 def copied(statement: str) -> str | None:
@@ -45,24 +56,33 @@ def copied(statement: str) -> str | None:
     return f"{found['with']} SELECT * FROM {found['source']}" if takes_all else None
 
 
-def _merged(merge: dict[str, str], alias: str, old: dict[str, str], columns: Columns) -> str:
+def _merged(merge: dict[str, str], alias: str, old: Values, columns: Columns, type_of: TypeOf) -> str:
     source = merge["source_alias"] or ("_source" if "(" in merge["source"] else parts(merge["source"])[-1])
     on, *texts = split(merge["on"], r"\bWHEN\s+(?=(?:NOT\s+)?MATCHED\b)")
     clauses = [_parsed(text, _CLAUSE) for text in texts]
-    cases = " ".join(_cases(clauses, alias, source, old, columns))
+    joined = f"""FROM (SELECT *, monotonically_increasing_id() AS _row FROM {merge["name"]}) AS {alias}
+        FULL JOIN (SELECT *, true AS _found FROM {merge["source"]}) AS {source} ON {on}"""
+    fit = partial(
+        _fitted, columns=columns, rows=joined, type_of=lambda query: type_of(f"{merge['with']} {query}")
+    )
+    cases = " ".join(_cases(clauses, alias, source, old, columns, fit))
     on_match = [(each["condition"], each["action"].upper()) for each in clauses if not each["not"]]
     # As in Delta, several matches are harmless only if it cannot matter which of them counts.
     repeated = "false" if on_match in ([], [("", "DELETE")]) else f"raise_error('{_TWICE}')"
     return f"""{merge["with"]} SELECT _new.* FROM (
         SELECT CASE {cases} WHEN _row IS NOT NULL THEN {_row(old, columns)} END AS _new, _row,
             row_number() OVER (PARTITION BY _row ORDER BY _row) AS _match
-        FROM (SELECT *, monotonically_increasing_id() AS _row FROM {merge["name"]}) AS {alias}
-        FULL JOIN (SELECT *, true AS _found FROM {merge["source"]}) AS {source} ON {on}
+        {joined}
     ) WHERE CASE WHEN _row IS NOT NULL AND _match > 1 THEN {repeated} ELSE _new IS NOT NULL END"""
 
 
 def _cases(
-    clauses: list[dict[str, str]], alias: str, source: str, old: dict[str, str], columns: Columns
+    clauses: list[dict[str, str]],
+    alias: str,
+    source: str,
+    old: Values,
+    columns: Columns,
+    fit: Callable[[Values], Values],
 ) -> Iterator[str]:
     given = {name: f"{source}.{quoted(name)}" for name in columns}
     for clause in clauses:
@@ -76,11 +96,11 @@ def _cases(
         if action.upper() == "DELETE":
             row = "NULL"
         elif re.fullmatch(r"(UPDATE\s+SET|INSERT)\s*\*", action, FLAGS):
-            row = _row(given, columns)
+            row = _row(fit(given), columns)
         elif action.upper().startswith("UPDATE"):
-            row = _row(old | _assigned(action, alias, columns), columns)
+            row = _row(old | fit(_assigned(action, alias, columns)), columns)
         else:
-            row = _row(_inserted(action, alias, given, columns), columns)
+            row = _row(fit(_inserted(action, alias, given, columns)), columns)
         yield f"WHEN {applies} AND ({clause['condition'] or 'true'}) THEN {row}"
 
 
@@ -110,8 +130,20 @@ def _column(name: str, alias: str, columns: Columns) -> str:
     raise ValueError(f"{name} is not one of the table's columns, which are {', '.join(columns)}.")
 
 
+def _fitted(values: Values, columns: Columns, rows: str, type_of: TypeOf) -> Values:
+    """With their structs' fields in the table's order. `rows` is the FROM clause that they are read from."""
+
+    def fit(value: str, wanted: Any) -> str:
+        if "STRUCT<" not in wanted.sql():
+            return value
+        given = type_of(f"SELECT ({value}) {rows}")
+        return reordered(value, json.loads(given.json()), json.loads(wanted.json()))
+
+    return {name: fit(value, columns[name]) for name, value in values.items()}
+
+
 def _row(values: dict[str, str], columns: Columns) -> str:
-    fields = (f"CAST(({values[name]}) AS {kind}) AS {quoted(name)}" for name, kind in columns.items())
+    fields = (f"CAST(({values[name]}) AS {kind.sql()}) AS {quoted(name)}" for name, kind in columns.items())
     return f"struct({', '.join(fields)})"
 
 

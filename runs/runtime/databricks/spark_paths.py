@@ -89,7 +89,8 @@ def _format(call: partial, given: dict[str, Any]) -> str | None:
 
 def _folder(warehouse: Warehouse, path: str, format: str | None) -> Path | None:
     """None for a path that is not on a disk."""
-    if format == "delta" and not fs_paths.is_url(path):
+    in_dbfs = Path(local_path(f"dbfs:{path}"))
+    if not fs_paths.is_url(path) and spark_delta.applies(in_dbfs, format):
         # Notebooks start such a table afresh with `dbutils.fs.rm`, which must find the same folder.
         path = fs_paths.on_disk(path)
     elif path.startswith(("/Volumes/", "dbfs:", "file:")):

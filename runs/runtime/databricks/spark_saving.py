@@ -58,7 +58,7 @@ def write_to(warehouse: Warehouse, call: partial, /) -> None:
     partitions = [_column_name(each, frame) for each in chosen.get("partitionby", ())]
     options = options_of(given) | {name: chosen[name] for name in chosen.keys() & {"path"}}
     # A table is replaced whole, whatever the session says of partitions.
-    options["partitionoverwritemode"] = "static"
+    options |= {"partitionoverwritemode": "static", "overwriteschema": "true"}
     writer = set_up(frame.write, chosen.get("using"), mode, partitions or None, **options)
     choices(writer)["properties"] = chosen.get("properties", {})
     _save(warehouse, writer, chosen["table"], must_exist)
@@ -101,9 +101,19 @@ def _save(warehouse: Warehouse, writer: Any, name: str, must_exist: bool = False
                 f"Without Delta, saveAsTable would replace all of {table.key}, not a part of it. "
                 + _PARTITIONS
             )
+        if table.exists and (kept := _kept_partitions(writer, table)):
+            writer.partitionBy(kept)
         return table.replace(create)
 
     warehouse.write_rows(session, name, stage, lambda: writer._jwrite.saveAsTable(name))
+
+
+def _kept_partitions(writer: Any, table: StagedTable) -> list[str]:
+    """As in Delta, an overwrite keeps the table's partition columns unless it is told otherwise."""
+    is_delta = chose(writer, "format", "delta", "")
+    if not is_delta or "partitionby" in choices(writer) or chose(writer, "overwriteschema", "true"):
+        return []
+    return spark_columns.kept_partitions(writer._df, table.layout.partitions)
 
 
 def _append(writer: Any, table: StagedTable) -> Any:

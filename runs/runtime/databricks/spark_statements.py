@@ -4,12 +4,24 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from ..volumes import local_path
 from . import spark_merge
 from .spark_choices import AUTO_MERGE
 from .spark_commits import ANY_TABLE
 from .spark_names import BEFORE_TABLE
 from .spark_staging import OWN_LOCATION, StagedTable
-from .spark_text import FLAGS, NAME, PART, blanked, outermost, parts, quoted, without_comments
+from .spark_text import (
+    FLAGS,
+    NAME,
+    PART,
+    blanked,
+    literal,
+    outermost,
+    parts,
+    quoted,
+    strings,
+    without_comments,
+)
 from .spark_warehouse import Warehouse
 
 Run = Callable[[str], Any]
@@ -48,6 +60,7 @@ _DELTA = re.compile(r"\bUSING\s+DELTA\b(?!\s*\.)", FLAGS)
 _LOCATION = re.compile(r"""\bLOCATION\s*['"]""", FLAGS)
 _HAS_QUERY = re.compile(r"\b(AS|SELECT)\b", FLAGS)
 _PATH_OPTION = re.compile(r"\bOPTIONS\s*\([^)]*\bpath\b", FLAGS)
+_BEFORE_LOCATION = re.compile(r"""(\bLOCATION|\bOPTIONS\s*\([^)]*\bpath['"`]?\s*=?)\s*\Z""", FLAGS)
 
 
 def execute(warehouse: Warehouse, session: Any, sql: str, call: Run) -> Any:
@@ -70,6 +83,8 @@ def execute(warehouse: Warehouse, session: Any, sql: str, call: Run) -> Any:
     if _NEEDLESS.match(blanked(sql)):
         return _nothing(session)
     sql = warehouse.names.statement(session, sql)
+    if _CHANGE.match(blanked(sql)):
+        sql = _with_local_locations(sql)
     code = blanked(sql)
     targets = list(_TARGET.finditer(code))
     if _MAY_WRITE.search(without_comments(sql)) if is_script else len(targets) > 1:
@@ -120,7 +135,11 @@ def _write(warehouse: Warehouse, session: Any, sql: str, target: re.Match[str], 
             return table.change(lambda staged: run(f"{before}{staged}{after}"), keeps_rows=not empties)
         if table.folder and verb.startswith(("MERGE", "UPDATE", "DELETE")):
             fields = session.table(target["name"])._jdf.schema().fields()
-            rows = spark_merge.new_rows(sql, {field.name(): field.dataType().sql() for field in fields})
+            rows = spark_merge.new_rows(
+                sql,
+                {field.name(): field.dataType() for field in fields},
+                lambda query: run(query)._jdf.schema().head().dataType(),
+            )
             if session.conf.get(AUTO_MERGE, "false").lower() == "true" and (
                 source := spark_merge.copied(sql)
             ):
@@ -173,6 +192,17 @@ def _substituted(session: Any, sql: str) -> str:
     # It reads the variables of the thread's session.
     spark_sql.SparkSession.setActiveSession(session._jsparkSession)
     return spark_sql.internal.VariableSubstitution().substitute(sql)
+
+
+def _with_local_locations(sql: str) -> str:
+    """Spark takes a table whose folder it does not find for an empty one."""
+    for string in reversed(strings(sql)):
+        before, path = sql[: string.start()], string[0][1:-1]
+        if path.startswith(("/Volumes/", "dbfs:")) and _BEFORE_LOCATION.search(without_comments(before)):
+            # The path is already escaped, and the folder that it is mapped to is not.
+            root = literal(local_path("/Volumes"))[1:-1]
+            sql = f"{before}{string[0][0]}{local_path(path, root)}{sql[string.end() - 1 :]}"
+    return sql
 
 
 def _spelled_out(sql: str, run: Run) -> str:

@@ -289,6 +289,46 @@ part = frame((2, "B")).write.option("partitionOverwriteMode", "dynamic")
 part.parquet("days", mode="overwrite", partitionBy="day")
 print("left", rows(spark.read.parquet("days")))
 """
+AS_DELTA = """
+%run ./refused
+%run ./rows
+two, one = frame((1, "a"), (2, "b")), frame((2, "B"))
+two.write.partitionBy("day").saveAsTable("days")
+two.write.format("delta").mode("overwrite").saveAsTable("days")
+spark.conf.set("spark.sql.sources.partitionOverwriteMode", "dynamic")
+assert "not a part of it" in refused(lambda: one.write.saveAsTable("days", mode="overwrite"))
+one.select("shop", "day").write.insertInto("days", overwrite=True)
+spark.conf.unset("spark.sql.sources.partitionOverwriteMode")
+assert rows(table("days")) == [("B", 2), ("a", 1)]
+for replace in (
+    lambda: two.write.saveAsTable("days", mode="overwrite", overwriteSchema=True),
+    lambda: two.drop("day").write.saveAsTable("days", mode="overwrite"),
+    two.writeTo("days").createOrReplace,
+):
+    two.write.partitionBy("day").saveAsTable("days", mode="overwrite")
+    replace()
+    assert not any(column.isPartition for column in spark.catalog.listColumns("days"))
+
+two.write.format("delta").save("/mnt/alike")
+one.write.mode("append").save("/mnt/alike")
+assert rows(spark.read.load("/mnt/alike")) == [(1, "a"), (2, "B"), (2, "b")]
+
+one.write.parquet("/Volumes/put")
+for name, place in (("located", "LOCATION '/Volumes/put'"), ("opted", 'OPTIONS (path "dbfs:/Volumes/put")')):
+    sql(f"CREATE TABLE {name} (day INT, shop STRING) USING parquet {place}")
+    assert rows(table(name)) == [(2, "B")], name
+
+pair, swapped = "STRUCT<a: INT, b: INT>", "named_struct('B', 2, 'a', 1)"
+sql(f"CREATE TABLE nested (id INT, s STRUCT<p: {pair}>, l ARRAY<{pair}>, m MAP<STRING, {pair}>)")
+source = f"SELECT 1 id, named_struct('p', {swapped}) s, array({swapped}, NULL) l, map('k', {swapped}) m"
+sql(f"WITH news AS ({source}) MERGE INTO nested USING news ON false WHEN NOT MATCHED THEN INSERT *")
+assert rows(table("nested")) == [(1, ((1, 2),), [(1, 2), None], {"k": (1, 2)})]
+assert "given one with b, c" in refused(lambda: sql("UPDATE nested SET l = array(struct(1 AS b, 2 AS c))"))
+sql("UPDATE nested SET s = named_struct('p', NULL), l = array(), m = NULL")
+assert rows(table("nested")) == [(1, (None,), [], None)]
+sql("UPDATE nested SET s = named_struct('p', named_struct('b', 4, 'a', :a)) WHERE id = :n", {"a": 3, "n": 1})
+print("left", rows(table("nested").select("s.p.*")))
+"""
 WIDGETS = source_notebook(
     """%sql
     SET both = theirs;
@@ -347,6 +387,12 @@ def test_delta_and_files_at_a_path_are_written_whole_or_not_at_all(engine):
     files = {"paths.py": PATHS, "refused.py": REFUSED, "rows.py": ROWS}
     run = succeeded(flow(on_spark("paths", "paths"), files=files, owner=person("confined", creates=True)))
     assert "left [('B', 2), ('a', 1)]" in log(row(run, "paths"))
+
+
+def test_partitions_locations_and_struct_fields_mean_what_they_do_in_delta(engine):
+    files = {"alike.py": AS_DELTA, "refused.py": REFUSED, "rows.py": ROWS}
+    run = succeeded(flow(on_spark("alike", "alike"), files=files))
+    assert "left [(3, 4)]" in log(row(run, "alike"))
 
 
 def test_a_sql_cell_binds_a_widget_that_is_a_whole_string(engine):
