@@ -9,7 +9,7 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,6 +22,8 @@ _OWN_FOLDER = re.compile(r"\bLOCATION 'file:(/[^']*)'")
 _VIEW = '"CREATE VIEW '
 #: With one of these words, a statement can read a table that it does not spell out.
 _COMPUTED_NAMES = {"identifier", "execute"}
+#: The places of two fields of Spark's CatalogTable, and of one of its storage.
+_TYPE, _STORAGE, _OPTIONS = 1, 2, 5
 
 
 class Layout(NamedTuple):
@@ -145,6 +147,17 @@ class SharedCatalog:
         name = ".".join(f"`{part}`" for part in new_key.split("."))
         return re.sub(r"^CREATE TABLE \S+", f"CREATE TABLE {name}", self._create_statement(key))
 
+    def remove_options(self, key: str, names: Container[str]) -> None:
+        """Takes them out of a table in this session. `names` are in lower case."""
+        with self._guard:
+            table = self._memory.getTable(*key.split("."))
+            options = table.storage().properties()
+            for name in _names(options.keys()):
+                if name.lower() in names:
+                    options = getattr(options, "$minus")(name)
+            storage = _with_field(table.storage(), _OPTIONS, options)
+            self._memory.alterTable(_with_field(table, _STORAGE, storage))
+
     def unlist(self, key: str) -> None:
         """Takes a table out of this session, and leaves its files."""
         schema, _, name = key.partition(".")
@@ -205,10 +218,7 @@ class SharedCatalog:
             self.unlist(key)
 
     def _set_type(self, schema: str, name: str, table_type: Any) -> None:
-        """Calls Scala's `copy`, whose arguments differ between Spark's versions but for the first few."""
-        table = self._memory.getTable(schema, name)
-        fields = [table.productElement(index) for index in range(table.productArity())]
-        self._memory.alterTable(table.copy(fields[0], table_type, *fields[2:]))
+        self._memory.alterTable(_with_field(self._memory.getTable(schema, name), _TYPE, table_type))
 
     def _save(self) -> None:
         hashes = {}
@@ -240,6 +250,12 @@ class SharedCatalog:
 
     def _create_statement(self, key: str) -> str:
         return self._java.sql("SHOW CREATE TABLE `{}`.`{}`".format(*key.split("."))).first().getString(0)
+
+
+def _with_field(record: Any, place: int, value: Any) -> Any:
+    """Calls Scala's `copy`, whose arguments differ between Spark's versions but for the first few."""
+    fields = [record.productElement(index) for index in range(record.productArity())]
+    return record.copy(*fields[:place], value, *fields[place + 1 :])
 
 
 def _managed(sql: str, url: str) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 from . import spark_columns
 from .spark_choices import choices, chose, is_dynamic, merges_schema, options_of, refuse_delta_options, set_up
 from .spark_staging import OWN_LOCATION, StagedTable
-from .spark_text import literal, quoted
+from .spark_text import literal, parts, quoted
 from .spark_warehouse import Warehouse
 
 #: The mode that each method of `writeTo` stands for, and whether its table must exist.
@@ -16,6 +16,8 @@ WRITE_TO = {
     "replace": ("overwrite", True),
     "append": ("append", True),
 }
+#: Spark keeps a write's options with the table that it makes, where they would rule every later write.
+_FOR_ONE_WRITE = {"partitionoverwritemode", "overwriteschema"}
 _PARTITIONS = (
     "To replace partitions, set spark.sql.sources.partitionOverwriteMode to dynamic, and use insertInto."
 )
@@ -82,6 +84,8 @@ def _save(warehouse: Warehouse, writer: Any, name: str, must_exist: bool = False
 
     def create(staged: str) -> None:
         writer._jwrite.saveAsTable(staged)
+        if passing := chosen.keys() & _FOR_ONE_WRITE:
+            warehouse.catalog.remove_options(".".join(parts(staged)), passing)
         for key, value in chosen.get("properties", {}).items():
             session._jsparkSession.sql(
                 f"ALTER TABLE {staged} SET TBLPROPERTIES ({literal(key)} = {literal(value)})"

@@ -309,6 +309,15 @@ for replace in (
     replace()
     assert not any(column.isPartition for column in spark.catalog.listColumns("days"))
 
+two.writeTo("days").partitionedBy("day").createOrReplace()
+spark.conf.set("spark.sql.sources.partitionOverwriteMode", "dynamic")
+one.select("shop", "day").write.insertInto("days", overwrite=True)
+spark.conf.unset("spark.sql.sources.partitionOverwriteMode")
+assert rows(table("days")) == [("B", 2), ("a", 1)]
+two.write.option("partitionOverwriteMode", "dynamic").partitionBy("day").saveAsTable("once")
+sql("INSERT OVERWRITE once VALUES ('B', 2)")
+assert rows(table("once")) == [("B", 2)]
+
 two.write.format("delta").save("/mnt/alike")
 one.write.mode("append").save("/mnt/alike")
 assert rows(spark.read.load("/mnt/alike")) == [(1, "a"), (2, "B"), (2, "b")]
