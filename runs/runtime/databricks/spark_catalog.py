@@ -32,6 +32,12 @@ class Layout(NamedTuple):
     clustering: list[str]
 
 
+class Place(NamedTuple):
+    key: str
+    name: str
+    folder: Path
+
+
 class SharedCatalog:
     """Its keys are `schema` and `schema.table`."""
 
@@ -137,6 +143,17 @@ class SharedCatalog:
 
     def schema_folder(self, schema: str) -> Path | None:
         return _folder(self._memory.getDatabase(schema).locationUri()) if self.has_schema(schema) else None
+
+    def table_at(self, path: Path) -> Place | None:
+        """The managed table whose folder has that path. In the warehouse, also one that is gone."""
+        self.load()
+        homes = {self.schema_folder(schema): schema for schema in _names(self._memory.listDatabases())}
+        for folder in (path, *path.parents):
+            if folder.parent in homes:
+                key = f"{homes[folder.parent]}.{folder.name}"
+                if folder.is_relative_to(self._definitions.parent) or self.managed_folder(key) == folder:
+                    return Place(key, folder.name, folder)
+        return None
 
     def moved_definition(self, key: str, new_key: str, folder: Path) -> str:
         """The definition that a managed table would have under another name."""

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from . import spark_rewrites
 from .spark_catalog import Layout, SharedCatalog
 from .spark_commits import STAGED, Move
 from .spark_text import quoted
@@ -43,6 +44,7 @@ class StagedTable:
         folder = self.folder or self._free_folder()
         with self._staged() as staged:
             result = create(quoted(self._schema, staged.name))
+            spark_rewrites.mark(self.folder, staged)
             definition = self._catalog.moved_definition(f"{self._schema}.{staged.name}", self.key, folder)
             self._commit([*self._setting_aside(), (staged, folder), self._defining(definition)])
         return result
@@ -67,6 +69,7 @@ class StagedTable:
             if keeps_rows and self.folder.exists():
                 shutil.copytree(self.folder, staged, copy_function=_link, dirs_exist_ok=True)
             result = write(copy)
+            spark_rewrites.mark(self.folder, staged)
             moves = [*self._setting_aside(), (staged, self.folder)]
             if new_columns:
                 moves.append(self._defining(self._catalog.moved_definition(copy_key, self.key, self.folder)))
