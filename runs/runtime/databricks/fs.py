@@ -116,6 +116,7 @@ def rm(dir: _Path, recurse: bool = False) -> bool:
         url.require_removable()
         return url.remove(recurse)
     path = _removable(_local(dir))
+    fs_paths.refuse_sparks_folder(os.fspath(dir))
     if not os.path.lexists(path):
         return False
     if os.path.islink(path) or not os.path.isdir(path):

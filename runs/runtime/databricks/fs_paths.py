@@ -6,13 +6,16 @@ hands to a task: those in the volumes' folder, in the project's, and in one that
 
 import os
 from functools import cache
+from pathlib import Path
 
 from ..channel import worker
 from ..volumes import is_inside, local_path
 from .dbutils import dbutils
 
 #: Notebooks use these in DBFS, so they stay there even when a job file is run from a real one of that name.
-_USUAL_IN_DBFS = ("/", "/tmp", "/mnt", "/user", "/FileStore")
+USUAL_IN_DBFS = ("/", "/tmp", "/mnt", "/user", "/FileStore")
+#: What Spark leaves in the folder of a write, of a stream's rows, and of a stream's checkpoint.
+_SPARKS_MARKS = ("_SUCCESS", "_spark_metadata", "offsets/[0-9]*")
 
 
 def is_url(path: str) -> bool:
@@ -31,7 +34,7 @@ def on_disk(path: str) -> str:
             raise ValueError(
                 f"'{path}' leads out of the project. For the worker's own disk, write file:{local}."
             )
-    elif path.startswith("/") and _is_real_path(_normal(path)):
+    elif path.startswith("/") and is_real_path(path):
         local = _normal(path)
     else:
         local = _normal(local_path(f"dbfs:{path}"))
@@ -40,18 +43,29 @@ def on_disk(path: str) -> str:
     return local
 
 
+def refuse_sparks_folder(path: str) -> None:
+    """A notebook that clears a folder to start afresh must not go on with Spark's old rows or checkpoint."""
+    if not path.startswith("/") or path.rstrip("/") in USUAL_IN_DBFS or is_real_path(path):
+        return
+    if any(any(Path(path).glob("*/" * depth + mark)) for depth in range(3) for mark in _SPARKS_MARKS):
+        raise ValueError(
+            f"Spark has written to {path} on the worker's disk, and dbutils.fs means another place by "
+            f"that path. To remove Spark's files, write file:{path}."
+        )
+
+
 def dbutils_path(local: str) -> str:
     """Returns a path that `on_disk` maps back to `local`, and if possible one that `open` takes too."""
-    return local if _is_real_path(local) else f"file:{local}"
+    return local if is_real_path(local) else f"file:{local}"
 
 
 def is_root(local: str) -> bool:
     return local in ("/", *_storage_roots(), *_project())
 
 
-def _is_real_path(local: str) -> bool:
-    folders = (*_storage_roots(), *(folder for folder in _project() if folder not in _USUAL_IN_DBFS))
-    return any(is_inside(local, folder) for folder in (*folders, *_watched()))
+def is_real_path(path: str) -> bool:
+    folders = (*_storage_roots(), *(folder for folder in _project() if folder not in USUAL_IN_DBFS))
+    return any(is_inside(_normal(path), folder) for folder in (*folders, *_watched()))
 
 
 def _storage_roots() -> tuple[str, str]:

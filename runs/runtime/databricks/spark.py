@@ -10,8 +10,8 @@ from functools import wraps
 from typing import Any
 
 from ..output.displays import display
-from ..volumes import local_path
 from . import spark_scratch, spark_tables
+from .spark_locations import with_local_option, with_local_paths
 from .spark_paths import FORMATS
 
 #: A session with one of these keeps its tables where its author says.
@@ -23,11 +23,22 @@ def adapt(sql: Any) -> None:
     sql.DataFrame.display = display
     builder = sql.SparkSession.Builder
     builder.getOrCreate = _with_defaults(builder.getOrCreate)
-    for owner, general in ((sql.DataFrameReader, "load"), (sql.DataFrameWriter, "save")):
-        for name in (general, *FORMATS):
-            if hasattr(owner, name):  # older versions of pyspark lack `xml`
-                setattr(owner, name, _with_local_paths(getattr(owner, name)))
+    # The wrappers of tables and folders see a batch's paths as they were written, and the others' as mapped.
+    _map_paths(sql.DataFrameReader, "load", *FORMATS)
+    _map_paths(sql.DataFrameWriter, "save", *FORMATS)
     spark_tables.adapt(sql)
+    _map_paths(sql.Catalog, "createTable")
+    for owner in (sql.streaming.DataStreamReader, sql.streaming.DataStreamWriter):
+        _map_paths(owner, "load", "start", "toTable", "options", *FORMATS)
+        owner.option = with_local_option(owner.option)
+    context = getattr(sys.modules["pyspark"], "SparkContext", None)  # Spark Connect's client has none
+    _map_paths(context, "textFile", "wholeTextFiles", "binaryFiles")
+
+
+def _map_paths(owner: Any, *methods: str) -> None:
+    for name in methods:
+        if hasattr(owner, name):  # older versions of pyspark lack `xml`
+            setattr(owner, name, with_local_paths(getattr(owner, name)))
 
 
 def _with_defaults(get_or_create: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -78,19 +89,3 @@ def _choose_python() -> None:
         named = os.environ.get(name)
         if not named or (named.startswith("/databricks/") and not os.path.exists(named)):
             os.environ[name] = sys.executable
-
-
-def _with_local_paths(method: Callable[..., Any]) -> Callable[..., Any]:
-    @wraps(method)
-    def call(self: Any, *arguments: Any, **options: Any) -> Any:
-        if "path" in options:
-            options["path"] = _local(options["path"])
-        return method(self, *map(_local, arguments), **options)
-
-    return call
-
-
-def _local(path: Any) -> Any:
-    if isinstance(path, list):
-        return [_local(each) for each in path]
-    return local_path(path) if isinstance(path, str) and path.startswith(("/Volumes/", "dbfs:")) else path

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..volumes import local_path
-from . import fs_paths, spark_delta
+from . import fs_paths, spark_delta, spark_locations
 from .spark_choices import by_name, choices, chose, is_dynamic, refuse_delta_options, set_up
 from .spark_folders import StagedFolder
 from .spark_staging import STREAM_LOG
@@ -97,4 +97,6 @@ def _folder(warehouse: Warehouse, path: str, format: str | None) -> Path | None:
         path = local_path(path)
     elif ":/" in path or not path or not warehouse.working_folder:
         return None
+    else:
+        path = spark_locations.local(path)
     return Path(os.path.realpath(os.path.join(warehouse.working_folder or "/", path)))

@@ -289,6 +289,32 @@ part = frame((2, "B")).write.option("partitionOverwriteMode", "dynamic")
 part.parquet("days", mode="overwrite", partitionBy="day")
 print("left", rows(spark.read.parquet("days")))
 """
+BARE_PATHS = """
+%run ./refused
+%run ./rows
+fs, real, new = dbutils.fs, dbutils.widgets.get("real"), dbutils.widgets.get("new")
+for _ in range(2):
+    fs.rm(new, True)
+    frame((1, "a")).write.mode("append").parquet(f"{new}/out")
+    stream = spark.readStream.schema("day int, shop string").parquet(f"{new}/out").writeStream
+    stream = stream.option("checkpointLocation", f"{new}/checkpoint").trigger(availableNow=True)
+    stream.start(f"{new}/copy").awaitTermination()
+assert [each.name for each in fs.ls(new)] == ["checkpoint/", "copy/", "out/"]
+sql(f"CREATE TABLE bare (day INT, shop STRING) USING parquet LOCATION '{new}/out'")
+assert rows(table("bare")) == rows(spark.read.parquet(f"dbfs:{new}/copy")) == [(1, "a")]
+assert rows(sql(f"SELECT *, 'csv.`/a`' FROM parquet.`{new}/out`")) == [(1, "a", "csv.`/a`")]
+fs.put(f"{new}/in/a.csv", "1/a")
+assert rows(spark.read.csv(f"{new}/in/*.csv", None, "/")) == [("1", "a")]
+assert rows(spark.read.format("csv").option("path", f"{new}/in").load()) == [("1/a",)]
+assert sc.textFile(f"{new}/in").collect() == sc.textFile(f"dbfs:{new}/in").collect() == ["1/a"]
+
+frame((2, "b")).write.mode("append").parquet(f"{real}/days/2")
+assert f"write file:{real}/days." in refused(lambda: fs.rm(f"{real}/days", True))
+fs.mkdirs(f"{real}/days")
+assert rows(spark.read.parquet(f"{real}/days/2")) == [(2, "b")]
+assert "Both DBFS and the worker's disk" in refused(lambda: frame((3, "c")).write.parquet(f"{real}/days/3"))
+print("left", rows(spark.read.parquet(f"file:{real}/days/2")))
+"""
 AS_DELTA = """
 %run ./refused
 %run ./rows
@@ -396,6 +422,12 @@ def test_delta_and_files_at_a_path_are_written_whole_or_not_at_all(engine):
     files = {"paths.py": PATHS, "refused.py": REFUSED, "rows.py": ROWS}
     run = succeeded(flow(on_spark("paths", "paths"), files=files, owner=person("confined", creates=True)))
     assert "left [('B', 2), ('a', 1)]" in log(row(run, "paths"))
+
+
+def test_spark_and_dbutils_never_mean_two_places_by_one_path_in_silence(engine, tmp_path):
+    files = {"bare.py": BARE_PATHS, "refused.py": REFUSED, "rows.py": ROWS}
+    bare = on_spark("bare", "bare", real=str(tmp_path), new="/mnt/not-on-the-disk")
+    assert "left [(2, 'b')]" in log(row(succeeded(flow(bare, files=files)), "bare"))
 
 
 def test_partitions_locations_and_struct_fields_mean_what_they_do_in_delta(engine):
