@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from . import spark_not_null
 from .spark_commits import ANY_TABLE, STAGED, Commits
 from .spark_folders import Folders
 from .spark_text import literal, quoted
@@ -129,6 +130,12 @@ class SharedCatalog:
             [columns.apply(index) for index in range(columns.size())],
             [quoted(*each) for each in json.loads(clustering.get())] if clustering.isDefined() else [],
         )
+
+    def not_null(self, key: str) -> spark_not_null.Columns:
+        if not self._memory.tableExists(*key.split(".")):
+            return []
+        kept = self._memory.getTable(*key.split(".")).properties().get(spark_not_null.PROPERTY)
+        return json.loads(kept.get()) if kept.isDefined() else []
 
     def is_view(self, key: str) -> bool:
         return _VIEW in self._texts.get(key, "")

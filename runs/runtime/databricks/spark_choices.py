@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import partial
+from operator import methodcaller
 from typing import Any
 
 AUTO_MERGE = "spark.databricks.delta.schema.autoMerge.enabled"
@@ -37,7 +38,19 @@ def note(call: partial, /, *arguments: Any, **options: Any) -> Any:
         pairs = options if kind == "options" else {given[0] if kind == "option" else kind: given[-1]}
         chosen = {key: str(value) for key, value in pairs.items() if value is not None}
     choices(result).update({key.lower(): value for key, value in chosen.items()})
+    _calls(result).append(methodcaller(kind, *arguments, **options))
     return result
+
+
+def set_up_like(writer: Any, other: Any) -> Any:
+    """Repeats the calls that were noted for `other`."""
+    for call in _calls(other):
+        call(writer)
+    return writer
+
+
+def _calls(owner: Any) -> list[methodcaller]:
+    return vars(owner).setdefault("_headrace_calls", [])
 
 
 def options_of(owner: Any) -> dict[str, str]:

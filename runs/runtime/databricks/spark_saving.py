@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from . import spark_columns
+from . import spark_columns, spark_not_null
 from .spark_choices import choices, chose, is_dynamic, merges_schema, options_of, refuse_delta_options, set_up
 from .spark_staging import OWN_LOCATION, StagedTable
 from .spark_text import literal, parts, quoted
@@ -82,8 +82,9 @@ def _save(warehouse: Warehouse, writer: Any, name: str, must_exist: bool = False
         writer._jwrite.format("parquet")
     name = warehouse.qualified(session, warehouse.names.table(session, name, creates=not must_exist))
 
-    def create(staged: str) -> None:
+    def create(staged: str, not_null: spark_not_null.Columns) -> None:
         writer._jwrite.saveAsTable(staged)
+        spark_not_null.keep(session, staged, not_null)
         if passing := chosen.keys() & _FOR_ONE_WRITE:
             warehouse.catalog.remove_options(".".join(parts(staged)), passing)
         for key, value in chosen.get("properties", {}).items():
@@ -105,19 +106,19 @@ def _save(warehouse: Warehouse, writer: Any, name: str, must_exist: bool = False
                 f"Without Delta, saveAsTable would replace all of {table.key}, not a part of it. "
                 + _PARTITIONS
             )
-        if table.exists and (kept := _kept_partitions(writer, table)):
+        if not (table.exists and _keeps_definition(writer)):
+            return table.replace(partial(create, not_null=[]))
+        kept = spark_columns.kept_partitions(writer._df, table.layout.partitions)
+        if kept and "partitionby" not in chosen:
             writer.partitionBy(kept)
-        return table.replace(create)
+        return table.replace(partial(create, not_null=table.not_null))
 
     warehouse.write_rows(session, name, stage, lambda: writer._jwrite.saveAsTable(name))
 
 
-def _kept_partitions(writer: Any, table: StagedTable) -> list[str]:
-    """As in Delta, an overwrite keeps the table's partition columns unless it is told otherwise."""
-    is_delta = chose(writer, "format", "delta", "")
-    if not is_delta or "partitionby" in choices(writer) or chose(writer, "overwriteschema", "true"):
-        return []
-    return spark_columns.kept_partitions(writer._df, table.layout.partitions)
+def _keeps_definition(writer: Any) -> bool:
+    """As in Delta, an overwrite keeps partition columns and NOT NULL unless it is told otherwise."""
+    return chose(writer, "format", "delta", "") and not chose(writer, "overwriteschema", "true")
 
 
 def _append(writer: Any, table: StagedTable) -> Any:

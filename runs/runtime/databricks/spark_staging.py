@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from . import spark_rewrites
+from . import spark_not_null, spark_rewrites
 from .spark_catalog import Layout, SharedCatalog
 from .spark_commits import STAGED, Move
 from .spark_text import quoted
@@ -39,12 +39,16 @@ class StagedTable:
     def layout(self) -> Layout:
         return self._catalog.layout(self.key)
 
+    @property
+    def not_null(self) -> spark_not_null.Columns:
+        return self._catalog.not_null(self.key)
+
     def replace(self, create: Write) -> Any:
         """Makes the table anew. `create` may read the old one."""
         folder = self.folder or self._free_folder()
         with self._staged() as staged:
             result = create(quoted(self._schema, staged.name))
-            spark_rewrites.mark(self.folder, staged)
+            self._prepare(staged)
             definition = self._catalog.moved_definition(f"{self._schema}.{staged.name}", self.key, folder)
             self._commit([*self._setting_aside(), (staged, folder), self._defining(definition)])
         return result
@@ -69,7 +73,7 @@ class StagedTable:
             if keeps_rows and self.folder.exists():
                 shutil.copytree(self.folder, staged, copy_function=_link, dirs_exist_ok=True)
             result = write(copy)
-            spark_rewrites.mark(self.folder, staged)
+            self._prepare(staged)
             moves = [*self._setting_aside(), (staged, self.folder)]
             if new_columns:
                 moves.append(self._defining(self._catalog.moved_definition(copy_key, self.key, self.folder)))
@@ -95,6 +99,12 @@ class StagedTable:
         finally:
             self._catalog.unlist(f"{self._schema}.{staged.name}")
             self._clear_leftovers()
+
+    def _prepare(self, staged: Path) -> None:
+        """All of a table's new rows pass here before their commit, but for a stream's."""
+        if columns := self._catalog.not_null(f"{self._schema}.{staged.name}"):
+            spark_not_null.require(self._java.table(quoted(self._schema, staged.name)), columns, self.key)
+        spark_rewrites.mark(self.folder, staged)
 
     def _commit(self, moves: list[Move], *others: str) -> None:
         self._catalog.commits.commit({self._name, *others}, moves)

@@ -4,8 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from ..volumes import local_path
-from . import spark_merge
+from . import spark_locations, spark_merge, spark_not_null
 from .spark_choices import AUTO_MERGE
 from .spark_commits import ANY_TABLE
 from .spark_names import BEFORE_TABLE
@@ -15,11 +14,9 @@ from .spark_text import (
     NAME,
     PART,
     blanked,
-    literal,
     outermost,
     parts,
     quoted,
-    strings,
     without_comments,
 )
 from .spark_warehouse import Warehouse
@@ -59,8 +56,8 @@ _IDENTIFIER = re.compile(rf"\b(?:{BEFORE_TABLE}|USE|CATALOG|SCHEMA|DATABASE)\s+(
 _DELTA = re.compile(r"\bUSING\s+DELTA\b(?!\s*\.)", FLAGS)
 _LOCATION = re.compile(r"""\bLOCATION\s*['"]""", FLAGS)
 _HAS_QUERY = re.compile(r"\b(AS|SELECT)\b", FLAGS)
+_LIKE = re.compile(rf"\s+LIKE\s+(?P<name>{NAME})", FLAGS)
 _PATH_OPTION = re.compile(r"\bOPTIONS\s*\([^)]*\bpath\b", FLAGS)
-_BEFORE_LOCATION = re.compile(r"""(\bLOCATION|\bOPTIONS\s*\([^)]*\bpath['"`]?\s*=?)\s*\Z""", FLAGS)
 
 
 def execute(warehouse: Warehouse, session: Any, sql: str, call: Run) -> Any:
@@ -82,9 +79,7 @@ def execute(warehouse: Warehouse, session: Any, sql: str, call: Run) -> Any:
         )
     if _NEEDLESS.match(blanked(sql)):
         return _nothing(session)
-    sql = warehouse.names.statement(session, sql)
-    if _CHANGE.match(blanked(sql)):
-        sql = _with_local_locations(sql)
+    sql = spark_locations.in_sql(warehouse.names.statement(session, sql))
     code = blanked(sql)
     targets = list(_TARGET.finditer(code))
     if _MAY_WRITE.search(without_comments(sql)) if is_script else len(targets) > 1:
@@ -128,7 +123,7 @@ def _write(warehouse: Warehouse, session: Any, sql: str, target: re.Match[str], 
 
     def stage(table: StagedTable) -> Any:
         if creates and table.can_be_replaced and ("REPLACE" in verb or not table.exists):
-            return table.replace(lambda staged: run(f"CREATE TABLE {staged}{after}"))
+            return table.replace(lambda staged: _create(warehouse, session, staged, after, run))
         if verb.startswith(("INSERT", "TRUNCATE")):
             # Spark's own TRUNCATE leaves the partitions that its catalog does not list.
             empties = verb.startswith("TRUNCATE") and not blanked(after).strip("; \n")
@@ -153,6 +148,16 @@ def _write(warehouse: Warehouse, session: Any, sql: str, target: re.Match[str], 
     name = warehouse.qualified(session, target["name"] or "") if creates else target["name"] or ""
     write = warehouse.write_rows if creates or verb.startswith(("INSERT", "TRUNCATE")) else warehouse.write
     return write(session, name, stage, lambda: run(sql))
+
+
+def _create(warehouse: Warehouse, session: Any, name: str, definition: str, run: Run) -> Any:
+    result = run(f"CREATE TABLE {name}{definition}")
+    if (like := _LIKE.match(blanked(definition))) and (place := warehouse.locate(session, like["name"])):
+        not_null = warehouse.catalog.not_null(".".join(place))
+    else:
+        not_null = spark_not_null.declared(result)
+    spark_not_null.keep(session, name, not_null)
+    return result
 
 
 def _drop_schema(
@@ -192,17 +197,6 @@ def _substituted(session: Any, sql: str) -> str:
     # It reads the variables of the thread's session.
     spark_sql.SparkSession.setActiveSession(session._jsparkSession)
     return spark_sql.internal.VariableSubstitution().substitute(sql)
-
-
-def _with_local_locations(sql: str) -> str:
-    """Spark takes a table whose folder it does not find for an empty one."""
-    for string in reversed(strings(sql)):
-        before, path = sql[: string.start()], string[0][1:-1]
-        if path.startswith(("/Volumes/", "dbfs:")) and _BEFORE_LOCATION.search(without_comments(before)):
-            # The path is already escaped, and the folder that it is mapped to is not.
-            root = literal(local_path("/Volumes"))[1:-1]
-            sql = f"{before}{string[0][0]}{local_path(path, root)}{sql[string.end() - 1 :]}"
-    return sql
 
 
 def _spelled_out(sql: str, run: Run) -> str:

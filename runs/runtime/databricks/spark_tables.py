@@ -10,8 +10,8 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from ..volumes import local_path
-from . import spark_paths, spark_saving, spark_statements
-from .spark_choices import choices, note, refuse_delta_options
+from . import spark_locations, spark_not_null, spark_paths, spark_saving, spark_statements, spark_streams
+from .spark_choices import by_name, choices, note, refuse_delta_options, set_up_like
 from .spark_staging import STREAM_LOG, StagedTable
 from .spark_warehouse import Warehouse
 
@@ -43,7 +43,9 @@ def settings() -> dict[str, str]:
 
 
 def keep(session: Any) -> None:
-    _warehouses[session.sparkContext] = Warehouse(session, local_path(_WAREHOUSE))
+    warehouse = _warehouses[session.sparkContext] = Warehouse(session, local_path(_WAREHOUSE))
+    if warehouse.working_folder:
+        spark_locations.with_dbfs.add(session.sparkContext)
 
 
 def adapt(sql: Any) -> None:
@@ -54,7 +56,7 @@ def adapt(sql: Any) -> None:
         (sql.SparkSession, ["sql"], _statement),
         (sql.SparkSession, ["table"], _read),
         (sql.DataFrameReader, ["table"], _read),
-        (streaming.DataStreamReader, ["table"], _read),
+        (streaming.DataStreamReader, ["table"], _stream_from_table),
         (sql.Catalog, ["tableExists", "getTable", "listColumns", "cacheTable", "refreshTable"], _read),
         (sql.Catalog, ["databaseExists", "getDatabase", "listTables", "setCurrentDatabase"], _read_schema),
         (sql.Catalog, ["listDatabases"], _read_all),
@@ -70,11 +72,12 @@ def adapt(sql: Any) -> None:
         (writer, ["mode", "format", "option", "options", "partitionBy"], _note),
         (sql.DataFrameReader, ["format", "option", "options"], _note),
         (streaming.DataStreamReader, ["option", "options"], _note),
-        (stream_writer, ["format"], _note),
+        (stream_writer, ["format", "option", "options", "queryName"], _note),
+        (stream_writer, ["outputMode", "trigger", "partitionBy", "clusterBy"], _note),
         (writer, ["save", *spark_paths.FORMATS], spark_paths.write),
         (sql.DataFrameReader, ["load", *spark_paths.FORMATS], spark_paths.read),
-        (streaming.DataStreamReader, ["load"], _plain),
-        (stream_writer, ["start"], _plain),
+        (streaming.DataStreamReader, ["load", *spark_paths.FORMATS], _stream_from_path),
+        (stream_writer, ["start"], _start_stream),
     ):
         for name in names:
             if hasattr(owner, name):  # older versions of pyspark lack `xml`
@@ -104,10 +107,6 @@ def _session(call: partial) -> Any:
     """The session of the reader, writer or catalog that was called, or that session itself."""
     owner = call.args[0]
     return getattr(owner, "_spark", None) or getattr(owner, "_sparkSession", owner)
-
-
-def _plain(warehouse: Warehouse, call: partial, /, *arguments: Any, **options: Any) -> Any:
-    return call(*arguments, **options)
 
 
 def _statement(warehouse: Warehouse, call: partial, /, sqlQuery: str, *arguments: Any, **options: Any) -> Any:
@@ -150,6 +149,19 @@ def _create_table(
     )
 
 
+def _stream_from_table(warehouse: Warehouse, call: partial, /, tableName: str) -> Any:
+    return spark_streams.guarded(warehouse, _read(warehouse, call, tableName))
+
+
+def _stream_from_path(warehouse: Warehouse, call: partial, /, *arguments: Any, **options: Any) -> Any:
+    return spark_streams.guarded(warehouse, call(*arguments, **options))
+
+
+def _start_stream(warehouse: Warehouse, call: partial, /, *arguments: Any, **options: Any) -> Any:
+    spark_streams.require_only_appends(warehouse, call.args[0], by_name(call, arguments, options))
+    return call(*arguments, **options)
+
+
 def _stream_to_table(
     warehouse: Warehouse,
     call: partial,
@@ -159,17 +171,26 @@ def _stream_to_table(
     *rest: Any,
     **options: Any,
 ) -> Any:
+    writer = call.args[0]
+
     def check(table: StagedTable) -> Any:
+        nonlocal writer
         if table.folder and any(table.folder.rglob("part-*")) and not (table.folder / STREAM_LOG).exists():
             raise ValueError(
                 f"Without Delta, a stream would hide the rows that {table.key} has. Use foreachBatch."
             )
+        if table.not_null:
+            rows = spark_not_null.guarded(writer._df, table.not_null, table.key)
+            writer = set_up_like(rows.writeStream, writer)
         return NotImplemented
 
     name = warehouse.names.table(_session(call), tableName, creates=True)
-    if (format or choices(call.args[0]).get("format", "")).lower() == "delta":
+    if (format or choices(writer).get("format", "")).lower() == "delta":
         format = "parquet"
-    return warehouse.write(_session(call), name, check, lambda: call(name, format, *rest, **options))
+    spark_streams.require_only_appends(warehouse, writer, by_name(call, (name, format, *rest), options))
+    return warehouse.write(
+        _session(call), name, check, lambda: call.func(writer, name, format, *rest, **options)
+    )
 
 
 def _note(warehouse: Warehouse, call: partial, /, *arguments: Any, **options: Any) -> Any:
