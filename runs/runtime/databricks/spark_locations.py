@@ -67,8 +67,11 @@ def _in_storage(path: str) -> str | None:
 
     if path.startswith(("/Volumes/", "dbfs:")):
         return path
-    is_bare = with_dbfs and path.startswith("/") and pyspark.SparkContext._active_spark_context in with_dbfs
-    return f"dbfs:{path}" if is_bare and _is_in_dbfs(path) else None
+    # In a user's tests, a session can outlast `fake_dbutils` and its DBFS.
+    if not (with_dbfs and "HEADRACE_VOLUMES_ROOT" in os.environ and path.startswith("/")):
+        return None
+    has_dbfs = pyspark.SparkContext._active_spark_context in with_dbfs
+    return f"dbfs:{path}" if has_dbfs and _is_in_dbfs(path) else None
 
 
 def _is_in_dbfs(path: str) -> bool:
