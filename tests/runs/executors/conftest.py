@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from tests.runs.launching import launcher, own_launcher, start  # noqa: F401
@@ -20,3 +22,10 @@ def run(start, url):  # noqa: F811
         return start(task, connections={"db": url}, parameters=job_parameters)
 
     return run
+
+
+@pytest.fixture
+def empty_volumes(settings):
+    """The tests of one process share the volumes, and so Spark's tables."""
+    for folder in settings.VOLUMES_ROOT.glob("*/"):
+        shutil.rmtree(folder)

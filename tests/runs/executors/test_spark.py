@@ -8,7 +8,7 @@ from tests.support.flows import flow, log, row, task
 from tests.support.people import person
 from tests.support.waiting import wait_for
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900), pytest.mark.usefixtures("empty_volumes")]
 
 PYSPARK = "pyspark==4.3.0"
 CLUSTER = {
