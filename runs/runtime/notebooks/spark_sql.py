@@ -3,6 +3,8 @@
 import re
 from collections.abc import Container
 
+from headrace._shared.pasted_parameters import PASTED_IN_CELLS
+
 from ..channel import worker
 from ..databricks.dbutils import dbutils
 from ..databricks.spark_text import blanked, strings, without_comments
@@ -10,9 +12,6 @@ from ..databricks.task_globals import sql
 from ..failures import TaskError
 from ..output.displays import display
 from ..process import main_module
-
-#: The older ways to read a widget, by which Databricks pastes its value in.
-_PASTED = re.compile(r"\{\{ *(\w+) *\}\}|\$\{(\w+)\}|\$(\w++)(?!\$)")
 
 
 def run_cell(text: str) -> None:
@@ -44,10 +43,10 @@ def _with_markers(statement: str, widgets: Container[str]) -> str:
         before, after = statement[: string.start()], statement[string.end() :]
         # Beside another quote, it is a part of a longer string.
         is_whole = string[0][0] not in (before[-1:], after[:1])
-        pasted = _PASTED.fullmatch(string[0][1:-1])
+        pasted = PASTED_IN_CELLS.fullmatch(string[0][1:-1])
         if is_whole and pasted and (name := _widget(pasted, widgets)):
             statement = f"{before} :{name} {after}"
-    for pasted in _PASTED.finditer(without_comments(statement)):
+    for pasted in PASTED_IN_CELLS.finditer(without_comments(statement)):
         if name := _widget(pasted, widgets):
             raise TaskError(
                 f"{pasted[0]} is not pasted into SQL. Write :{name}, outside any quotes, "

@@ -11,6 +11,7 @@ from typing import Any
 import sqlalchemy
 
 from headrace._shared import exact_json
+from headrace._shared.pasted_parameters import PASTED_IN_CELLS, PASTED_IN_TASKS
 from headrace._shared.sql_tokens import Unclosed, without_comments
 
 from .. import project_files
@@ -50,7 +51,7 @@ def run(request: dict[str, Any]) -> None:
         _keep_times_as_written(session.connection.connection.driver_connection)
     try:
         with closing(session.connection):
-            table, result = _run_script(session, text, 1, statements.PASTED_IN_TASKS, _print, keep_all=False)
+            table, result = _run_script(session, text, 1, PASTED_IN_TASKS, _print, keep_all=False)
     except TaskError as error:
         raise TaskError(f"{error} (statement at line {error.line})", error.code, error.trace) from None
     if table:
@@ -62,7 +63,7 @@ def run(request: dict[str, Any]) -> None:
 def run_cell(text: str, line: int, request: dict[str, Any]) -> None:
     session = _session_of(request)
     keep_all = request["wants_rows"]
-    table, _ = _run_script(session, text, line, statements.PASTED_IN_CELLS, _display, keep_all=keep_all)
+    table, _ = _run_script(session, text, line, PASTED_IN_CELLS, _display, keep_all=keep_all)
     if table:
         main_module.namespace()["_sqldf"] = table.records
 

@@ -29,9 +29,6 @@ _NO_TRANSACTION = re.compile(
     r"|REINDEX (SCHEMA|DATABASE|SYSTEM)|(CREATE|DROP|REINDEX|ALTER) .*CONCURRENTLY)\b"
 )
 _ENDINGS = {"COMMIT": "COMMIT", "END": "COMMIT", "ROLLBACK": "ROLLBACK", "ABORT": "ROLLBACK"}
-#: The older ways to read a parameter, by which Databricks pastes its value in. A notebook has more of them.
-PASTED_IN_TASKS = re.compile(r"\{\{ *(\w+) *\}\}")
-PASTED_IN_CELLS = re.compile(PASTED_IN_TASKS.pattern + r"|\$\{(\w+)\}|\$(\w++)(?!\$)")
 
 
 class Marking(NamedTuple):
