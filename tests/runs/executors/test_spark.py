@@ -2,22 +2,15 @@
 
 import pytest
 
+from tests.runs.executors.spark_tasks import REFUSED, ROWS, on_spark, succeeded
 from tests.runs.launching import source_notebook
 from tests.support import flows
-from tests.support.flows import flow, log, row, task
+from tests.support.flows import flow, log, row
 from tests.support.people import person
 from tests.support.waiting import wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900), pytest.mark.usefixtures("empty_volumes")]
 
-PYSPARK = "pyspark==4.3.0"
-CLUSTER = {
-    "spark_env_vars": {
-        "PYSPARK_PYTHON": "/databricks/python3/bin/python3",
-        # Java starts sooner with these.
-        "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
-    }
-}
 BRONZE = source_notebook(
     """
     shop = dbutils.widgets.get("shop")
@@ -49,13 +42,6 @@ GOLD = source_notebook(
     print("totals", [tuple(row) for row in _sqldf.collect()])
     """,
 )
-REFUSED = """
-def refused(call):
-    try:
-        call()
-    except Exception as error:
-        return str(error)
-"""
 CHANGES = """
 %run ./refused
 def rows():
@@ -167,19 +153,6 @@ UNITY = source_notebook(
     print("left", rows("days"))
     """,
 )
-ROWS = """
-import os
-from pyspark.sql import functions as F
-spark.conf.set("spark.sql.shuffle.partitions", 2)
-def frame(*rows, columns="day int, shop string"):
-    return spark.createDataFrame(list(rows), columns).coalesce(1)
-def rows(found):
-    return sorted(map(tuple, found.collect()), key=str)
-broken = spark.range(2, numPartitions=2).selectExpr(
-    "9 AS day", "if(id = 1, raise_error('bad row'), 'x') AS shop"
-)
-wider = frame((2.5, "w", 3), columns="tip double, SHOP string, day int")
-"""
 WRITE_TO = """
 %run ./refused
 %run ./rows
@@ -371,20 +344,6 @@ WIDGETS = source_notebook(
     """,
     'print("read", tuple(_sqldf.first()))',
 )
-
-
-def on_spark(key, path, *after, **parameters):
-    body = {"notebook_path": path, "base_parameters": parameters}
-    return task(
-        key, *after, notebook_task=body, libraries=[{"pypi": {"package": PYSPARK}}], new_cluster=CLUSTER
-    )
-
-
-def succeeded(published):
-    run = flows.start(published)
-    wait_for(lambda: run.refresh_from_db() or run.state.ended, "Spark to end", 600)
-    assert run.state == "SUCCEEDED", "\n".join(log(each)[-3000:] for each in run.tasks.all())
-    return run
 
 
 def test_tables_last_between_tasks_and_runs_and_take_parallel_appends(engine):

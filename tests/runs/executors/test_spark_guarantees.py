@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.runs.executors.test_spark import REFUSED, ROWS, on_spark, succeeded
+from tests.runs.executors.spark_tasks import REFUSED, ROWS, on_spark, succeeded
 from tests.support.flows import flow, log, row
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900), pytest.mark.usefixtures("empty_volumes")]
