@@ -1,6 +1,7 @@
 """What a reader or a writer of pyspark has been given. It does not tell, so that is noted as it arrives."""
 
 import inspect
+import re
 from collections.abc import Callable
 from functools import partial
 from operator import methodcaller
@@ -90,6 +91,14 @@ def is_dynamic(writer: Any) -> bool:
 
 def _setting(writer: Any, option: str, of_session: str) -> str:
     return (choices(writer).get(option) or writer._spark.conf.get(of_session, None) or "").lower()
+
+
+def refuse_checks(properties: str) -> None:
+    """Delta keeps a CHECK in a table's property, which Parquet would keep too and never enforce."""
+    if found := re.search(r"\bdelta\.constraints\.\w+", properties, re.IGNORECASE):
+        raise NotImplementedError(
+            f"Tables are Parquet here, and {found[0]} needs Delta. Check the rows before writing them."
+        )
 
 
 def refuse_delta_options(owner: Any) -> None:

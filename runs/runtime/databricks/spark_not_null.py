@@ -16,7 +16,12 @@ def declared(result: Any) -> Columns:
     plan = result._jdf.queryExecution().logical()
     if plan.nodeName().endswith("ParameterizedQuery"):
         plan = plan.child()
-    return list(_required(json.loads(plan.tableSchema().json()))) if plan.nodeName() == "CreateTable" else []
+    return in_schema(plan.tableSchema()) if plan.nodeName() == "CreateTable" else []
+
+
+def in_schema(schema: Any) -> Columns:
+    """It is a StructType, of Python or of Java."""
+    return list(_required(json.loads(schema.json())))
 
 
 def keep(session: Any, table: str, columns: Columns) -> None:

@@ -4,7 +4,16 @@ from functools import partial
 from typing import Any
 
 from . import spark_columns, spark_not_null
-from .spark_choices import choices, chose, is_dynamic, merges_schema, options_of, refuse_delta_options, set_up
+from .spark_choices import (
+    choices,
+    chose,
+    is_dynamic,
+    merges_schema,
+    options_of,
+    refuse_checks,
+    refuse_delta_options,
+    set_up,
+)
 from .spark_staging import OWN_LOCATION, StagedTable
 from .spark_text import literal, parts, quoted
 from .spark_warehouse import Warehouse
@@ -62,7 +71,8 @@ def write_to(warehouse: Warehouse, call: partial, /) -> None:
     # A table is replaced whole, whatever the session says of partitions.
     options |= {"partitionoverwritemode": "static", "overwriteschema": "true"}
     writer = set_up(frame.write, chosen.get("using"), mode, partitions or None, **options)
-    choices(writer)["properties"] = chosen.get("properties", {})
+    refuse_checks(" ".join(properties := chosen.get("properties", {})))
+    choices(writer)["properties"] = properties
     _save(warehouse, writer, chosen["table"], must_exist)
 
 

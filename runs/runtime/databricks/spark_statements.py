@@ -5,20 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 from . import spark_locations, spark_merge, spark_not_null
-from .spark_choices import AUTO_MERGE
+from .spark_choices import AUTO_MERGE, refuse_checks
 from .spark_commits import ANY_TABLE
 from .spark_names import BEFORE_TABLE
 from .spark_staging import OWN_LOCATION, StagedTable
-from .spark_text import (
-    FLAGS,
-    NAME,
-    PART,
-    blanked,
-    outermost,
-    parts,
-    quoted,
-    without_comments,
-)
+from .spark_text import FLAGS, NAME, PART, blanked, outermost, parts, quoted, without_comments
 from .spark_warehouse import Warehouse
 
 Run = Callable[[str], Any]
@@ -56,6 +47,7 @@ _IDENTIFIER = re.compile(rf"\b(?:{BEFORE_TABLE}|USE|CATALOG|SCHEMA|DATABASE)\s+(
 _DELTA = re.compile(r"\bUSING\s+DELTA\b(?!\s*\.)", FLAGS)
 _LOCATION = re.compile(r"""\bLOCATION\s*['"]""", FLAGS)
 _HAS_QUERY = re.compile(r"\b(AS|SELECT)\b", FLAGS)
+_PROPERTIES = re.compile(r"(?<!UNSET )\bTBLPROPERTIES\s*\([^)]*", FLAGS)
 _LIKE = re.compile(rf"\s+LIKE\s+(?P<name>{NAME})", FLAGS)
 _PATH_OPTION = re.compile(r"\bOPTIONS\s*\([^)]*\bpath\b", FLAGS)
 
@@ -81,6 +73,8 @@ def execute(warehouse: Warehouse, session: Any, sql: str, call: Run) -> Any:
         return _nothing(session)
     sql = spark_locations.in_sql(warehouse.names.statement(session, sql))
     code = blanked(sql)
+    if properties := _PROPERTIES.search(code):
+        refuse_checks(without_comments(sql[properties.start() : properties.end()]))
     targets = list(_TARGET.finditer(code))
     if _MAY_WRITE.search(without_comments(sql)) if is_script else len(targets) > 1:
         raise NotImplementedError(

@@ -143,10 +143,14 @@ def _use_catalog(warehouse: Warehouse, call: partial, /, catalogName: str) -> No
 def _create_table(
     warehouse: Warehouse, call: partial, /, tableName: str, *arguments: Any, **options: Any
 ) -> Any:
+    def create() -> Any:
+        result = call(name, *arguments, **options)
+        if schema := by_name(call, (name, *arguments), options).get("schema"):
+            spark_not_null.keep(_session(call), name, spark_not_null.in_schema(schema))
+        return result
+
     name = warehouse.names.table(_session(call), tableName, creates=True)
-    return warehouse.write(
-        _session(call), name, lambda table: NotImplemented, lambda: call(name, *arguments, **options)
-    )
+    return warehouse.write(_session(call), name, lambda table: NotImplemented, create)
 
 
 def _stream_from_table(warehouse: Warehouse, call: partial, /, tableName: str) -> Any:

@@ -78,6 +78,8 @@ sql("CREATE TABLE main.shop.sales (day INT NOT NULL, shop STRING COMMENT 'not nu
 sql("INSERT INTO shop.sales VALUES (1, NULL)")
 sql("CREATE TABLE nested (`a'b` STRUCT<x: INT NOT NULL, y: INT>, day INT NOT NULL) PARTITIONED BY (day)")
 sql("CREATE TABLE noted (day INT NOT NULL COMMENT :note) COMMENT :note", {"note": "a"})
+from pyspark.sql.types import IntegerType, StructType
+spark.catalog.createTable("called", schema=StructType().add("day", IntegerType(), nullable=False))
 """
 NULLS = """
 %run ./streaming
@@ -93,6 +95,7 @@ for statement in (
     "UPDATE sales SET day = NULL",
     "MERGE INTO sales USING bad ON false WHEN NOT MATCHED THEN INSERT *",
     "INSERT INTO default.noted VALUES (NULL)",
+    "INSERT INTO default.called VALUES (NULL)",
 ):
     assert violates(lambda: sql(statement)), statement
 assert violates(lambda: sql("INSERT INTO default.nested VALUES (struct(NULL, 1), 1)"), "a'b.x")
@@ -118,6 +121,12 @@ assert violates(lambda: copy("known", "alike"))
 for change in ("ALTER COLUMN shop SET NOT NULL", "ADD CONSTRAINT positive CHECK (day > 0)"):
     assert "needs Delta" in refused(lambda: sql(f"ALTER TABLE sold {change}"))
 assert "needs Delta" in refused(lambda: sql("CREATE TABLE checked (day INT CHECK (day > 0))"))
+for start in ("CREATE TABLE checked (day INT)", "ALTER TABLE sold SET"):
+    assert "needs Delta" in refused(lambda: sql(f"{start} TBLPROPERTIES ('delta.constraints.a' = 'day > 0')"))
+checked = bad.writeTo("checked").tableProperty("delta.constraints.a", "day > 0")
+assert "needs Delta" in refused(checked.create)
+sql("ALTER TABLE sold SET TBLPROPERTIES ('delta.autoOptimize.optimizeWrite' = 'true')")
+sql("INSERT INTO default.called VALUES (1)")
 print("left", rows(table("sold")), rows(table("alike")))
 """
 HELPERS = {"streaming.py": STREAMING, "refused.py": REFUSED, "rows.py": ROWS}
